@@ -1,6 +1,7 @@
 """The one data model: hosts × metrics × time, with attributes."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ class Fleet:
         no order, such as error types.
     attributes : DataFrame with one row a host, in the order of ``ids``.
     units : the unit of each metric that has one.
-    receipt : what the reader understood.
+    receipt : what the reader understood. The fleet adds its own size, range and names.
     """
 
     def __init__(
@@ -47,7 +48,7 @@ class Fleet:
             pd.DataFrame(index=self.ids) if attributes is None else attributes.set_axis(self.ids)
         )
         self.units = dict(units or {})
-        self.receipt = receipt or Receipt()
+        self.receipt = self._described(receipt or Receipt())
 
     @property
     def metrics(self) -> list[str]:
@@ -81,6 +82,22 @@ class Fleet:
             raise ValueError(f"This fleet has several hosts; name one of {listing(self.ids)}.")
         row = 0 if host is None else self.row(host)
         return pd.DataFrame({metric: array[row] for metric, array in self._values.items()}, index=self.times)
+
+    def _described(self, receipt: Receipt) -> Receipt:
+        times = self.times
+        dated = isinstance(times, pd.DatetimeIndex) and len(times) > 0
+        return replace(
+            receipt,
+            hosts=len(self),
+            metrics=tuple(self.metrics),
+            units=dict(self.units),
+            attributes=tuple(map(str, self.attributes.columns)),
+            steps=len(times),
+            ordered=self.ordered,
+            start=times[0].isoformat() if dated else None,
+            end=times[-1].isoformat() if dated else None,
+            step_seconds=(times[1] - times[0]).total_seconds() if dated and len(times) > 1 else None,
+        )
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -1,10 +1,99 @@
 """What a load understood."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from fleetlens.names import listing
 
 
 @dataclass(frozen=True)
 class Receipt:
+    """What was read, and how. It holds only what JSON can; `lines` states it for people."""
+
     sources: tuple[str, ...] = ()
-    zone: str = "UTC"
+    zone: str = "UTC"  # in which to show times
+    layout: str | None = None
+    roles: dict[str, str] = field(default_factory=dict)  # of the columns that a user may want to correct
+    columns: str | None = None  # "hosts" or "metrics", where the table can be read either way
+    gaps: int | None = None  # cells with no value, over all metrics
+    duplicates: int = 0  # samples for a cell that already had one
+    conflicts: int = 0  # those duplicates that had another value
+    counters: tuple[str, ...] = ()  # metrics that were turned into rates
+    resets: int = 0
+    inventory: str | None = None  # how the inventory matched
     notes: tuple[str, ...] = ()
+
+    # A Fleet fills in the rest from its own contents.
+    hosts: int = 0
+    metrics: tuple[str, ...] = ()
+    units: dict[str, str] = field(default_factory=dict)
+    attributes: tuple[str, ...] = ()
+    steps: int = 0
+    ordered: bool = True
+    start: str | None = None  # ISO 8601
+    end: str | None = None
+    step_seconds: float | None = None
+
+    def lines(self) -> list[tuple[str, str]]:
+        """The whole receipt as (label, text) pairs."""
+        metrics = [f"{name} ({self.units[name]})" if name in self.units else name for name in self.metrics]
+        lines = [
+            ("Source", listing(self.sources)),
+            ("Layout", self.layout),
+            ("Columns", self._roles()),
+            ("Hosts", f"{self.hosts:,}"),
+            ("Metrics", listing(metrics)),
+            ("Attributes", listing(self.attributes) or "none"),
+            *self._axis(),
+            *self._repairs(),
+            ("Inventory", self.inventory),
+            *(("Note", note) for note in self.notes),
+        ]
+        return [(label, text) for label, text in lines if text]
+
+    def _roles(self) -> str:
+        names: dict[str, list[str]] = {}
+        for column, role in self.roles.items():
+            names.setdefault(role, []).append(column)
+        return "; ".join(f"{role}: {listing(columns)}" for role, columns in names.items())
+
+    def _axis(self) -> list[tuple[str, str]]:
+        if not self.ordered:
+            return [("Range", f"{counted(self.steps, 'category', 'categories')} in no order")]
+        if self.start is None or self.end is None:
+            return [("Range", f"{counted(self.steps, 'step')} with no clock time")]
+        start, end = (
+            datetime.fromisoformat(end).astimezone(ZoneInfo(self.zone)) for end in (self.start, self.end)
+        )
+        return [
+            ("Range", f"{start:%Y-%m-%d %H:%M:%S} to {end:%Y-%m-%d %H:%M:%S}, {counted(self.steps, 'step')}"),
+            ("Step", duration(self.step_seconds) if self.step_seconds else ""),
+            ("Zone", self.zone),
+        ]
+
+    def _repairs(self) -> list[tuple[str, str]]:
+        if self.gaps is None:
+            return []
+        cells = self.hosts * self.steps * len(self.metrics)
+        gaps = f"{self.gaps:,} of {cells:,} values missing ({self.gaps / max(cells, 1):.1%})"
+        duplicates = f"{self.duplicates:,}, of which {self.conflicts:,} with another value; the last was kept"
+        counters = f"{listing(self.counters)} turned into rates, across {counted(self.resets, 'reset')}"
+        return [
+            ("Gaps", gaps if self.gaps else "none"),
+            ("Duplicates", duplicates if self.duplicates else "none"),
+            ("Counters", counters if self.counters else ""),
+        ]
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """Such as "1 host" or "1,200 hosts"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def duration(seconds: float) -> str:
+    """A length of time in the largest unit that it fills whole."""
+    for unit, length in (("d", 86_400), ("h", 3_600), ("min", 60)):
+        if seconds % length == 0:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{seconds:,g} s" if seconds >= 1 else f"{seconds * 1000:g} ms"
