@@ -1,0 +1,94 @@
+"""TICC's main loop: update the regimes, assign the rows, repeat (algorithm 2)."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fleetlens import progress
+from fleetlens.compute import map_threads
+from fleetlens.ticc.assignment import Regime, cheapest_path, row_costs
+from fleetlens.ticc.lasso import toeplitz_lasso
+from fleetlens.ticc.windows import Series, mean_and_covariance, regime_moments
+
+# ADMM's tolerance while the labels are moving, and for the graphs that are reported.
+ROUGH, FINE = 3e-3, 1e-4
+_MOST_ITERATIONS = 100
+
+
+class Penalties(NamedTuple):
+    sparsity: float  # λ
+    switch: float  # β
+
+
+class Fit(NamedTuple):
+    """Regimes, and the rows assigned under them."""
+
+    regimes: list[Regime]
+    moments: np.ndarray  # (K, nw + 1, nw + 1), of the rows that each regime was estimated from
+    costs: np.ndarray  # (steps, K)
+    labels: np.ndarray  # (steps,)
+    objective: float
+    converged: bool
+
+
+def update_and_assign(
+    series: Series,
+    moments: np.ndarray,
+    penalties: Penalties,
+    tolerance: float,
+    previous: Sequence[Regime] = (),
+) -> Fit:
+    """One iteration, with each regime's solver warm-started from ``previous``."""
+
+    def update(k: int) -> Regime:
+        mean, covariance = mean_and_covariance(moments[k], series.window)
+        start = previous[k].solution if previous else None
+        return Regime(mean, toeplitz_lasso(covariance, penalties.sparsity, series.window, tolerance, start))
+
+    regimes = map_threads(update, range(len(moments)))
+    costs = row_costs(series, regimes, penalties.sparsity)
+    labels, objective = cheapest_path(costs, penalties.switch, series.bounds)
+    return Fit(regimes, moments, costs, labels, objective, all(r.solution.converged for r in regimes))
+
+
+def alternate(
+    series: Series,
+    labels: np.ndarray,
+    penalties: Penalties,
+    tolerance: float,
+    previous: Sequence[Regime] = (),
+) -> Fit:
+    """Iterate from ``labels`` until they stop changing. A regime that loses all its rows is dropped."""
+    moments = regime_moments(series, np.flatnonzero(series.usable), labels, labels.max() + 1)
+    objective = np.inf
+    for iteration in range(_MOST_ITERATIONS):
+        progress.report("Fitting the regimes", iteration / (iteration + 3))
+        alive = np.flatnonzero(moments[:, -1, -1] > 0)
+        if len(alive) < len(moments):
+            labels, moments = np.searchsorted(alive, labels), moments[alive]
+            previous = previous and [previous[k] for k in alive]
+            objective = np.inf
+        fit = update_and_assign(series, moments, penalties, tolerance, previous)
+        moved = np.flatnonzero((fit.labels != labels) & series.usable)
+        moments = moments + regime_moments(series, moved, fit.labels, len(moments))
+        moments -= regime_moments(series, moved, labels, len(moments))
+        # Both steps descend, so an iteration that does not has reached the solver's tolerance: no cycles.
+        if not len(moved) or (fit.objective >= objective and moments[:, -1, -1].all()):
+            return fit
+        labels, previous, objective = fit.labels, fit.regimes, fit.objective
+    return fit._replace(converged=False)
+
+
+def by_first_appearance(fit: Fit) -> Fit:
+    """The same fit, numbered in the order in which its regimes first occur."""
+    run_labels = fit.labels[np.flatnonzero(np.diff(fit.labels, prepend=-1))]
+    order = list(dict.fromkeys(run_labels.tolist()))
+    number = np.zeros(len(fit.regimes), np.int64)
+    number[order] = np.arange(len(order))
+    return fit._replace(
+        regimes=[fit.regimes[k] for k in order],
+        moments=fit.moments[order],
+        costs=fit.costs.take(order, axis=1),
+        labels=number[fit.labels],
+    )

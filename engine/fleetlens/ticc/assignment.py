@@ -1,0 +1,121 @@
+"""The assignment step: each row's cost under each regime, and the cheapest path through them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fleetlens.compute import kernel, map_chunks
+from fleetlens.ticc.lasso import Solution
+from fleetlens.ticc.windows import Series
+
+_ROWS_A_TASK = 4_096
+_TILE = 256
+
+
+class Regime(NamedTuple):
+    """One Gaussian over windows."""
+
+    mean: np.ndarray  # (n,)
+    solution: Solution
+
+
+def row_costs(series: Series, regimes: Sequence[Regime], sparsity: float) -> np.ndarray:
+    """Each row's cost under each regime, (steps, K) float32; zero where its window is not usable.
+
+    The cost is the window's negative log-likelihood plus (λ/2)‖Θ‖₁. The paper leaves that term out of this
+    step; with it, assignment and update descend one objective.
+    """
+    n, steps = series.values.shape
+    costs = np.zeros((steps, len(regimes)), np.float32)
+    if not n:
+        return costs
+    means = np.array([regime.mean for regime in regimes], np.float32)
+    blocks = np.array([regime.solution.precision[:, :n] for regime in regimes], np.float32)
+    constants = np.array(
+        [sparsity * abs(solution.precision).sum() - solution.log_det for _, solution in regimes]
+    ) + series.width * np.log(2 * np.pi)
+
+    def fill(starts: slice) -> None:
+        rows = slice(starts.start + series.lead, starts.stop + series.lead)
+        _window_costs(series.values, starts.start, series.usable[rows], means, blocks, constants, costs[rows])
+
+    map_chunks(fill, steps - series.window + 1, _ROWS_A_TASK)
+    return costs
+
+
+@kernel
+def _window_costs(
+    values: np.ndarray,
+    first: int,
+    usable: np.ndarray,
+    means: np.ndarray,
+    blocks: np.ndarray,
+    constants: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Half of constant + XᵀΘX for the windows that start at ``first`` and after.
+
+    Θ is block Toeplitz, so overlapping windows share their terms x_tᵀ A⁽ˡ⁾ x_{t+l}. Computing each term once
+    takes wn² operations a row in place of (wn)², and stacks nothing.
+    """
+    n = len(values)
+    window = blocks.shape[1] // n
+    centred = np.zeros((n, _TILE + window - 1), np.float32)
+    weighted = np.empty((n * window, _TILE + window - 1), np.float32)
+    terms = np.empty(_TILE + window - 1, np.float32)
+    distances = np.empty(_TILE, np.float32)
+    for tile in range(0, len(out), _TILE):
+        size = min(_TILE, len(out) - tile)
+        for k in range(len(means)):
+            for i in range(n):
+                source, mean = values[i, first + tile :], means[k, i]
+                for t in range(size + window - 1):
+                    centred[i, t] = source[t] - mean
+            np.dot(blocks[k], centred, weighted)
+            distances[:] = 0
+            for lag in range(window):
+                terms[:] = 0
+                for i in range(n):
+                    earlier, later = weighted[lag * n + i], centred[i, lag:]
+                    for t in range(len(later)):
+                        terms[t] += earlier[t] * later[t]
+                copies = np.float32(2 if lag else 1)
+                for age in range(window - lag):
+                    shifted = terms[age:]
+                    for t in range(_TILE):
+                        distances[t] += copies * shifted[t]
+            for t in range(size):
+                if usable[tile + t]:
+                    out[tile + t, k] = 0.5 * (constants[k] + distances[t])
+
+
+@kernel
+def cheapest_path(costs: np.ndarray, switch_penalty: float, bounds: np.ndarray) -> tuple[np.ndarray, float]:
+    """The labels that minimise Σ cost + β · switches, and that minimum, in O(TK) (algorithm 1).
+
+    Each host, from one of ``bounds`` to the next, has a path of its own.
+    """
+    steps, n_regimes = costs.shape
+    labels = np.empty(steps, np.int64)
+    stays = np.empty((steps, n_regimes), np.bool_)
+    totals = np.empty(n_regimes)
+    objective = 0.0
+    for host in range(len(bounds) - 1):
+        totals[:] = 0.0
+        least = 0.0
+        for t in range(bounds[host], bounds[host + 1]):
+            switching = least + switch_penalty
+            least, leader = np.inf, 0
+            for k in range(n_regimes):
+                stays[t, k] = totals[k] <= switching
+                total = min(totals[k], switching) + costs[t, k]
+                totals[k] = total
+                if total < least:
+                    least, leader = total, k
+            labels[t] = leader
+        objective += least
+        for t in range(bounds[host + 1] - 1, bounds[host], -1):
+            if stays[t, labels[t]]:
+                labels[t - 1] = labels[t]
+    return labels, objective

@@ -1,0 +1,189 @@
+"""The public face of TICC."""
+
+from copy import copy
+from numbers import Integral, Real
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fleetlens.compute import serial_blas
+from fleetlens.ticc import graph
+from fleetlens.ticc.alternation import ROUGH, Fit, Penalties, update_and_assign
+from fleetlens.ticc.assignment import cheapest_path, row_costs
+from fleetlens.ticc.channels import apply_channels, learn_channels
+from fleetlens.ticc.fitting import fit_regimes
+
+Auto = Literal["auto"]
+
+_MOST_REGIMES = 64
+_WIDEST_WINDOW = 1_000
+
+
+class Ticc(ClusterMixin, BaseEstimator):
+    """Cut a multivariate series into recurring regimes, each with a sparse dependency graph.
+
+    Toeplitz inverse covariance-based clustering (Hallac, Vare, Boyd and Leskovec, KDD 2017).
+
+    Parameters
+    ----------
+    n_regimes : K, or "auto". Fewer come back if the data does not support that many.
+    window : w, the number of consecutive rows that a regime's graph spans.
+    sparsity : λ > 0, or "auto". Larger values leave fewer edges.
+    switch_penalty : β ≥ 0, or "auto". Larger values give longer segments.
+    random_state : seeds the restarts.
+
+    Attributes
+    ----------
+    labels_ : (steps,) each row's regime, numbered by first appearance.
+    n_regimes_, sparsity_, switch_penalty_ : the values in force.
+    channels_ : the n columns that were kept: their names, or their positions in an array.
+    set_aside_ : the other columns, each with its reason.
+    means_ : (K, n) each regime's mean, over the standardised channels.
+    precisions_ : (K, nw, nw) each regime's Θ over a window of standardised channels, oldest row first.
+    converged_ : whether the labels settled and every lasso met its tolerance.
+    """
+
+    def __init__(
+        self,
+        *,
+        n_regimes: int | Auto = "auto",
+        window: int = 5,
+        sparsity: float | Auto = "auto",
+        switch_penalty: float | Auto = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        self.n_regimes = n_regimes
+        self.window = window
+        self.sparsity = sparsity
+        self.switch_penalty = switch_penalty
+        self.random_state = random_state
+
+    def fit(self, x: ArrayLike, y: None = None, *, lengths: ArrayLike | None = None) -> Self:
+        """Fit ``x`` (steps, channels), in which NaN and infinities are missing values.
+
+        With ``lengths``, ``x`` is several hosts end to end. They share the regimes, but no window or switch
+        penalty spans two of them.
+        """
+        window = _count("window", self.window)
+        n_regimes = None if self.n_regimes == "auto" else _count("number of regimes", self.n_regimes)
+        sparsity = None if self.sparsity == "auto" else _sparsity(self.sparsity)
+        switch_penalty = None if self.switch_penalty == "auto" else _switch_penalty(self.switch_penalty)
+        if n_regimes is not None and n_regimes > _MOST_REGIMES:
+            raise ValueError(f"The number of regimes can be {_MOST_REGIMES} at most, not {n_regimes}.")
+        table = self._table(x, reset=True)
+        if table.shape[1] * window > _WIDEST_WINDOW:
+            raise ValueError(
+                f"{table.shape[1]:,} channels × a window of {window:,} is over the limit of "
+                f"{_WIDEST_WINDOW:,} values; use fewer channels or a shorter window."
+            )
+        names = list(x.columns) if isinstance(x, pd.DataFrame) else list(range(table.shape[1]))
+        bounds = _host_bounds(lengths, len(table), window)
+        with serial_blas():
+            series, scalings, set_aside = learn_channels(table, names, bounds, window)
+            if not series.usable.any():
+                raise ValueError(f"The series has too many gaps to fill one window of {window} rows.")
+            random = np.random.default_rng(self.random_state)
+            fit, penalties = fit_regimes(series, n_regimes, sparsity, switch_penalty, random)
+        self._series, self._scalings, self.set_aside_ = series, scalings, set_aside
+        self.channels_ = [names[scaling.column] for scaling in scalings]
+        return self._publish(fit, penalties)
+
+    def predict(self, x: ArrayLike, lengths: ArrayLike | None = None) -> np.ndarray:
+        """The regime of each row of new data with the same columns, (steps,)."""
+        check_is_fitted(self)
+        table = self._table(x, reset=False)
+        bounds = _host_bounds(lengths, len(table), self._series.window)
+        with serial_blas():
+            series = apply_channels(table, self._scalings, bounds, self._series.window)
+            costs = row_costs(series, self._fit.regimes, self.sparsity_)
+        return cheapest_path(costs, self.switch_penalty_, bounds)[0]
+
+    def resegment(self, switch_penalty: float) -> np.ndarray:
+        """The fitted rows' labels under the fitted regimes and another β. The estimator does not change."""
+        check_is_fitted(self)
+        return cheapest_path(self._fit.costs, _switch_penalty(switch_penalty), self._series.bounds)[0]
+
+    def preview(self, *, sparsity: float | None = None, switch_penalty: float | None = None) -> Self:
+        """A new estimator, one warm-started iteration away under another λ or β.
+
+        Its regimes keep their numbers, even those that are left without rows.
+        """
+        check_is_fitted(self)
+        penalties = Penalties(
+            self.sparsity_ if sparsity is None else _sparsity(sparsity),
+            self.switch_penalty_ if switch_penalty is None else _switch_penalty(switch_penalty),
+        )
+        fit = self._fit
+        if self.channels_:
+            with serial_blas():
+                fit = update_and_assign(self._series, fit.moments, penalties, ROUGH, fit.regimes)
+        other = copy(self).set_params(sparsity=penalties.sparsity, switch_penalty=penalties.switch)
+        return other._publish(fit, penalties)
+
+    def graph(self, regime: int) -> pd.DataFrame:
+        """A regime's edges, strongest first: ``source``, ``target``, ``lag`` and ``strength``.
+
+        The strength is the partial correlation of the source with the target ``lag`` rows later.
+        """
+        return graph.edges(self._precision(regime), self.channels_, self._series.window)
+
+    def betweenness(self, regime: int) -> pd.Series:
+        """Each channel's betweenness centrality in a regime's graph, from 0 to 1."""
+        return graph.betweenness(self._precision(regime), self.channels_, self._series.window)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _table(self, x: ArrayLike, *, reset: bool) -> np.ndarray:
+        return validate_data(self, x, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
+
+    def _publish(self, fit: Fit, penalties: Penalties) -> Self:
+        self._fit = fit
+        self.sparsity_, self.switch_penalty_ = penalties
+        self.labels_, self.n_regimes_, self.converged_ = fit.labels, len(fit.regimes), fit.converged
+        self.means_ = np.array([regime.mean for regime in fit.regimes])
+        self.precisions_ = np.array([regime.solution.precision for regime in fit.regimes])
+        return self
+
+    def _precision(self, regime: int) -> np.ndarray:
+        check_is_fitted(self)
+        if regime not in range(self.n_regimes_):
+            raise ValueError(f"There is no regime {regime}; they run from 0 to {self.n_regimes_ - 1}.")
+        return self.precisions_[regime]
+
+
+def _count(name: str, value: Any) -> int:
+    if not isinstance(value, Integral) or int(value) < 1:
+        raise ValueError(f"The {name} must be a whole number of 1 or more, not {value!r}.")
+    return int(value)
+
+
+def _sparsity(value: Any) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < np.inf:
+        raise ValueError(f"The sparsity must be a number above 0, not {value!r}.")
+    return float(value)
+
+
+def _switch_penalty(value: Any) -> float:
+    if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
+        raise ValueError(f"The switch penalty must be a number of 0 or more, not {value!r}.")
+    return float(value)
+
+
+def _host_bounds(lengths: ArrayLike | None, steps: int, window: int) -> np.ndarray:
+    counts = np.asarray([steps] if lengths is None else lengths)
+    if counts.ndim != 1 or counts.dtype.kind not in "iu" or counts.sum() != steps:
+        raise ValueError(f"The lengths must be whole numbers that add up to the {steps:,} rows.")
+    if counts.min() <= window:
+        raise ValueError(
+            f"A series of {counts.min()} sample(s) is too short for a window of {window}; "
+            f"it needs at least {window + 1}."
+        )
+    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
