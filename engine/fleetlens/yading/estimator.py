@@ -1,0 +1,160 @@
+"""The public estimator."""
+
+from collections.abc import Sequence
+from copy import copy
+from numbers import Integral
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fleetlens.compute import serial_blas
+from fleetlens.yading import sampling
+from fleetlens.yading.cut import cut_survey
+from fleetlens.yading.frames import plan_reduction, reduce_series
+from fleetlens.yading.survey import Placement, place_in_first, place_in_second, survey_fleet
+
+_PILOT_SIZE = 128
+_PILOT_VALUES = 500_000
+
+
+class Yading(ClusterMixin, BaseEstimator):
+    """Groups the hosts of a fleet that behave alike, and ranks the odd ones.
+
+    This is YADING (Ding et al., PVLDB 8(5), 2015), extended to fleets that are a continuum and to groups
+    too rare for its sample.
+
+    Parameters
+    ----------
+    compare : "level" compares the values; "shape" first takes away each series' mean and spread.
+    ordered : False for columns with no order, such as error types, which are then never averaged.
+    radii : "auto" gives each group its own density radius; "kdis" takes the paper's inflection points;
+        a list sets them by hand, in the units of ``kdis_``.
+    detail : from -3 (coarser) to 3 (finer).
+    random_state : seeds the samples.
+
+    Attributes
+    ----------
+    labels_ : (hosts,) groups from 0 by falling size; -1 for an outlier or a host with no data.
+    n_groups_ : the number of groups.
+    outlier_scores_ : (hosts,) distance from the group over the group's radius; an outlier's is above 1.
+    kdis_ : the sample's distances to their 4th neighbours, descending. A distance is the mean absolute
+        difference between two hosts' frames, in the metric's unit (standard deviations, by shape).
+    radii_ : the density radii in force, ascending.
+    frames_ : (hosts, d) float32, the reduced series as compared: centred, and scaled by one factor.
+    smallest_group_ : a group with fewer hosts could have been missed.
+    """
+
+    def __init__(
+        self,
+        *,
+        compare: str = "level",
+        ordered: bool = True,
+        radii: str | Sequence[float] = "auto",
+        detail: int = 0,
+        random_state: int | None = 0,
+    ) -> None:
+        self.compare = compare
+        self.ordered = ordered
+        self.radii = radii
+        self.detail = detail
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Group the rows of ``X``, (hosts, steps), in which NaN and infinity mark missing values."""
+        self._check_options()
+        series = validate_data(self, X, ensure_all_finite=False)
+        rng = np.random.default_rng(self.random_state)
+        with serial_blas():
+            self._reduction = plan_reduction(
+                _draw_pilot(series, rng), by_shape=self.compare == "shape", ordered=bool(self.ordered)
+            )
+            self.frames_, self._present = reduce_series(series, self._reduction)
+            self._survey, self._locator, self._placement = survey_fleet(
+                self.frames_, np.flatnonzero(self._present), rng
+            )
+            self.kdis_ = -np.sort(-self._survey.kdis[: self._survey.n_first]) * self._unit
+            self.smallest_group_ = self._survey.smallest_group
+            return self._cut_groups()
+
+    def recut(self, *, detail: int | None = None, radii: str | Sequence[float] | None = None) -> Self:
+        """A new estimator, equal to a fresh fit with these options, that shares this one's costly stages."""
+        check_is_fitted(self)
+        other = copy(self)
+        other.detail = self.detail if detail is None else detail
+        other.radii = self.radii if radii is None else radii
+        other._check_options()
+        with serial_blas():
+            return other._cut_groups()
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The fitted group of each row of ``X``, or -1."""
+        check_is_fitted(self)
+        series = validate_data(self, X, ensure_all_finite=False, reset=False)
+        frames, present = reduce_series(series, self._reduction)
+        placement = place_in_first(frames, self._locator)
+        place_in_second(frames, self._locator, placement)
+        return self._numbering[self._judge(placement, present)[0]]
+
+    @property
+    def _unit(self) -> float:
+        """From a sum over scaled frames to a mean in the metric's unit."""
+        return self._reduction.scale / len(self._reduction.offset)
+
+    def _cut_groups(self) -> Self:
+        radii = self.radii if isinstance(self.radii, str) else np.unique(self.radii) / self._unit
+        self._cut = cut_survey(self._survey, radii, self.detail)
+        self.radii_ = self._cut.radii * self._unit
+        labels, self.outlier_scores_ = self._judge(self._placement, self._present)
+        sizes = np.bincount(labels + 1, minlength=self._cut.labels.max() + 2)[1:]
+        ranks = np.argsort(np.argsort(-sizes, kind="stable"))
+        self._numbering = np.append(np.where(sizes > 0, ranks, -1), -1)
+        self.labels_ = self._numbering[labels]
+        self.n_groups_ = int(np.count_nonzero(sizes))
+        return self
+
+    def _judge(self, placement: Placement, present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        cut, exemplar = self._cut, placement.exemplar
+        scores = np.maximum(placement.distance, cut.reach[exemplar]) / cut.radius[exemplar]
+        scores[~present] = max(scores.max(), 2.0)
+        return np.where(scores <= 1, cut.labels[exemplar], -1), scores
+
+    def _check_options(self) -> None:
+        if self.compare not in ("level", "shape"):
+            raise ValueError(f"compare must be 'level' or 'shape', not {self.compare!r}.")
+        if not isinstance(self.detail, Integral) or abs(self.detail) > 3:
+            raise ValueError(f"detail must be a whole number from -3 to 3, not {self.detail!r}.")
+        if not _are_radii(self.radii):
+            raise ValueError(
+                f"radii must be 'auto', 'kdis' or a list of positive numbers, not {self.radii!r}."
+            )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _are_radii(radii: str | Sequence[float]) -> bool:
+    if isinstance(radii, str):
+        return radii in ("auto", "kdis")
+    values = np.asarray(radii)
+    if values.ndim != 1 or not len(values) or values.dtype.kind not in "iuf":
+        return False
+    return bool(np.all(np.isfinite(values) & (values > 0)))
+
+
+def _draw_pilot(series: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A few series that hold data, from which to plan the reduction."""
+    size = int(np.clip(_PILOT_VALUES // series.shape[1], 16, _PILOT_SIZE))
+    pilot = series[sampling.draw(np.arange(len(series)), size, rng)]
+    present = np.isfinite(pilot).any(axis=1)
+    if 2 * present.sum() >= len(pilot):
+        return pilot[present]
+    rows = np.flatnonzero([np.isfinite(values).any() for values in series])
+    if not len(rows):
+        raise ValueError("There is nothing to group: every value is missing.")
+    return series[sampling.draw(rows, size, rng)]

@@ -1,0 +1,152 @@
+"""Step 2: reduce each series to frame means (PAA; Ding et al. 2015, section 3.2)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fleetlens.compute import kernel, map_chunks
+
+FEWEST_FRAMES = 32  # Fewer would average a short spike away.
+MOST_FRAMES = 128
+_CHUNK_VALUES = 2_000_000
+_LARGEST = 1e15  # In units of the fleet's spread: squares and sums stay finite in float32.
+
+
+class Reduction(NamedTuple):
+    """How a series becomes frames: ``(frame means - offset) / scale``, which float32 holds at any level."""
+
+    edges: np.ndarray  # (d + 1,) the first step of each frame, then the series' length
+    offset: np.ndarray  # (d,)
+    scale: float
+    by_shape: bool  # Standardise each series first.
+    ordered: bool
+
+
+def plan_reduction(pilot: np.ndarray, *, by_shape: bool, ordered: bool) -> Reduction:
+    """Choose the frames and their units from a few series, (series, steps), none of them empty."""
+    n_steps = pilot.shape[1]
+    count = n_steps
+    if ordered and n_steps > FEWEST_FRAMES:
+        # The sampling theorem asks for two frames a period.
+        needed = 2 * n_steps * frequency_bound(pilot)
+        count = min(int(np.clip(8 * np.ceil(needed / 8), FEWEST_FRAMES, MOST_FRAMES)), n_steps)
+    edges = np.arange(count + 1) * n_steps // count
+    if by_shape:
+        return Reduction(edges, np.zeros(count), 1.0, by_shape, ordered)
+    values = np.sort(np.where(np.isfinite(pilot), pilot, np.nan)[:, edges[:-1]], axis=0).astype(np.float64)
+    medians = values[np.isfinite(values).sum(axis=0) // 2, np.arange(count)]
+    offset = np.where(np.isnan(medians), pilot[0, np.isfinite(pilot[0])][0], medians)
+    gaps = np.abs(values - offset)
+    gaps = gaps[gaps > 0]
+    # A power of two, so that dividing by it rounds nothing.
+    scale = 2.0 ** np.floor(np.log2(np.median(gaps))) if len(gaps) else 1.0
+    return Reduction(edges, offset, float(scale), by_shape, ordered)
+
+
+def frequency_bound(series: np.ndarray) -> float:
+    """The 80th percentile of the series' typical frequencies, in cycles a step; 0 if none has one.
+
+    The first local minimum of a series' autocorrelation, where it is negative, is half its period.
+    """
+    n_steps = series.shape[1]
+    known = np.isfinite(series)
+    centred = np.where(known, series, 0).astype(np.float64)
+    centred -= centred.sum(axis=1, keepdims=True) / known.sum(axis=1, keepdims=True)
+    centred *= known
+    centred /= np.maximum(np.abs(centred).max(axis=1, keepdims=True), np.finfo(float).tiny)
+    spectrum = np.fft.rfft(centred, 1 << (3 * n_steps // 2).bit_length())
+    lags = np.fft.irfft(spectrum.real**2 + spectrum.imag**2)[:, : n_steps // 2]
+    inner = lags[:, 1:-1]
+    # Noise alone dips below zero at once, but not by four standard errors.
+    negative = inner < -4 / np.sqrt(n_steps) * lags[:, :1]
+    minima = negative & (inner <= lags[:, :-2]) & (inner < lags[:, 2:])
+    frequencies = minima.any(axis=1) / (2 * (minima.argmax(axis=1) + 1))
+    return float(np.quantile(frequencies, 0.8))
+
+
+def reduce_series(series: np.ndarray, reduction: Reduction) -> tuple[np.ndarray, np.ndarray]:
+    """The frames, (hosts, d) float32, and whether each host has any value. It reads a chunk at a time."""
+    frames = np.empty((len(series), len(reduction.offset)), np.float32)
+    present = np.empty(len(series), np.bool_)
+    dtype = np.float32 if series.dtype == np.float32 else np.float64
+
+    def reduce_chunk(rows: slice) -> None:
+        chunk = np.ascontiguousarray(series[rows], dtype).view()
+        chunk.flags.writeable = False  # One compiled version serves writable and read-only input.
+        _frame_means(chunk, *reduction, frames[rows], present[rows])
+
+    map_chunks(reduce_chunk, len(series), max(_CHUNK_VALUES // series.shape[1], 1), "Reducing the series")
+    return frames, present
+
+
+@kernel
+def _frame_means(
+    series: np.ndarray,
+    edges: np.ndarray,
+    offset: np.ndarray,
+    scale: float,
+    by_shape: bool,
+    ordered: bool,
+    frames: np.ndarray,
+    present: np.ndarray,
+) -> None:
+    means = np.empty(len(offset))
+    for host in range(len(series)):
+        values = series[host]
+        n_empty = 0
+        for frame in range(len(means)):
+            start, stop = np.uint64(edges[frame]), np.uint64(edges[frame + 1])
+            total = 0.0
+            for step in range(start, stop):
+                total += values[step]
+            means[frame] = total / (stop - start)
+            if not np.isfinite(total):
+                means[frame] = _known_mean(values[start:stop])
+                n_empty += np.isnan(means[frame])
+        present[host] = n_empty < len(means)
+        if n_empty and ordered:
+            _bridge_gaps(means)
+        if by_shape:
+            _standardise(means, values)
+        for frame in range(len(means)):
+            value = (means[frame] - offset[frame]) / scale
+            frames[host, frame] = 0.0 if np.isnan(value) else min(max(value, -_LARGEST), _LARGEST)
+
+
+@kernel
+def _known_mean(values: np.ndarray) -> float:
+    total, count = 0.0, 0.0
+    for step in range(len(values)):
+        known = abs(values[step]) < np.inf
+        total += values[step] if known else 0.0
+        count += 1.0 if known else 0.0
+    return total / count
+
+
+@kernel
+def _bridge_gaps(means: np.ndarray) -> None:
+    """Fill empty frames on a line between their neighbours, and level at both ends."""
+    last = -1
+    for frame in range(len(means)):
+        if not np.isnan(means[frame]):
+            before = means[last] if last >= 0 else means[frame]
+            for gap in range(last + 1, frame):
+                means[gap] = before + (means[frame] - before) * (gap - last) / (frame - last)
+            last = frame
+    for gap in range(last + 1, len(means)):
+        means[gap] = means[last]
+
+
+@kernel
+def _standardise(means: np.ndarray, values: np.ndarray) -> None:
+    """Use the spread of the steps, not of the frames, so that a flat but noisy series stays flat."""
+    centre = _known_mean(values)
+    squares, count = 0.0, 0.0
+    for step in range(len(values)):
+        known = abs(values[step]) < np.inf
+        squares += (values[step] - centre) ** 2 if known else 0.0
+        count += 1.0 if known else 0.0
+    spread = np.sqrt(squares / count)
+    varies = spread > 1e-14 * abs(centre)
+    for frame in range(len(means)):
+        means[frame] = (means[frame] - centre) / spread if varies else 0.0
