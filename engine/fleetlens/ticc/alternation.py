@@ -12,7 +12,7 @@ from fleetlens.ticc.lasso import toeplitz_lasso
 from fleetlens.ticc.windows import Series, mean_and_covariance, regime_moments
 
 # ADMM's tolerance while the labels are moving, and for the graphs that are reported.
-ROUGH, FINE = 3e-3, 1e-4
+ROUGH, FINE = 1e-5, 1e-9
 _MOST_ITERATIONS = 100
 
 
@@ -25,7 +25,7 @@ class Fit(NamedTuple):
     """Regimes, and the rows assigned under them."""
 
     regimes: list[Regime]
-    moments: np.ndarray  # (K, nw + 1, nw + 1), of the rows that each regime was estimated from
+    moments: np.ndarray  # (K, nw + 1, nw + 1), of each regime's rows
     costs: np.ndarray  # (steps, K)
     labels: np.ndarray  # (steps,)
     objective: float
@@ -55,12 +55,12 @@ def update_and_assign(
 def alternate(
     series: Series,
     labels: np.ndarray,
+    moments: np.ndarray,
     penalties: Penalties,
     tolerance: float,
     previous: Sequence[Regime] = (),
 ) -> Fit:
-    """Iterate from ``labels`` until they stop changing. A regime that loses all its rows is dropped."""
-    moments = regime_moments(series, np.flatnonzero(series.usable), labels, labels.max() + 1)
+    """Iterate from ``labels`` and their ``moments`` until nothing changes. Emptied regimes are dropped."""
     objective = np.inf
     for iteration in range(_MOST_ITERATIONS):
         progress.report("Fitting the regimes", iteration / (iteration + 3))
@@ -75,9 +75,9 @@ def alternate(
         moments -= regime_moments(series, moved, labels, len(moments))
         # Both steps descend, so an iteration that does not has reached the solver's tolerance: no cycles.
         if not len(moved) or (fit.objective >= objective and moments[:, -1, -1].all()):
-            return fit
+            return fit._replace(moments=moments)
         labels, previous, objective = fit.labels, fit.regimes, fit.objective
-    return fit._replace(converged=False)
+    return fit._replace(moments=moments, converged=False)
 
 
 def by_first_appearance(fit: Fit) -> Fit:

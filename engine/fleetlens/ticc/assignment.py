@@ -103,10 +103,11 @@ def cheapest_path(costs: np.ndarray, switch_penalty: float, bounds: np.ndarray) 
     objective = 0.0
     for host in range(len(bounds) - 1):
         totals[:] = 0.0
-        least = 0.0
+        least, leader = 0.0, 0
         for t in range(bounds[host], bounds[host + 1]):
             switching = least + switch_penalty
-            least, leader = np.inf, 0
+            # Ties go to the last leader, so that rows without evidence follow their neighbours.
+            least = least + costs[t, leader]
             for k in range(n_regimes):
                 stays[t, k] = totals[k] <= switching
                 total = min(totals[k], switching) + costs[t, k]

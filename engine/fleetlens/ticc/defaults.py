@@ -2,14 +2,66 @@
 
 import numpy as np
 
+from fleetlens.ticc.assignment import cheapest_path
 from fleetlens.ticc.windows import Series
+
+_LEAST_SPARSITY = 0.01
+_LAGS = (2, 4, 8, 16)
+_ROWS_SAMPLED = 5_000
+_FEW_SWITCHES = 10
+_STEADY_SHARE = 0.85
+_WINDOWS_IN_A_SEGMENT = 4
 
 
 def automatic_sparsity(series: Series) -> float:
-    return float(max(np.sqrt(np.log(series.width + 1) / series.usable.sum()), 0.01))
+    """√(log nw / T), the scale of the largest chance correlation."""
+    return float(max(np.sqrt(np.log(series.width + 1) / series.usable.sum()), _LEAST_SPARSITY))
 
 
-def automatic_switch_penalty(series: Series) -> float:
-    sample = series.values[:, :100_000]
-    correlation = np.clip((sample[:, 1:] * sample[:, :-1]).mean(), 0, 0.9)
-    return float(series.window * np.log(series.usable.sum() + 1) * (1 + correlation) / (1 - correlation))
+def least_switch_penalty(series: Series) -> float:
+    """w log T: BIC's price for a change point, given that each row is counted in w windows."""
+    return float(series.window * np.log(series.usable.sum() + 1))
+
+
+def first_switch_penalty(series: Series) -> float:
+    """`least_switch_penalty`, times the number of rows that it takes to learn something new.
+
+    That number is how much more a typical channel changes over several steps than over one: 1 for noise,
+    with or without shifts in level, and capped for smooth motion.
+    """
+    rows = np.flatnonzero(series.usable[: -_LAGS[-1]])
+    least = least_switch_penalty(series)
+    if not len(rows):
+        return least
+    rows = (
+        rows[np.random.default_rng(0).integers(len(rows), size=_ROWS_SAMPLED)]
+        if len(rows) > _ROWS_SAMPLED
+        else rows
+    )
+    now = series.values[:, rows]
+    one, *several = (np.square(series.values[:, rows + lag] - now).mean(axis=1) + 1e-9 for lag in (1, *_LAGS))
+    memory = np.exp(np.log(np.clip(np.max(several, axis=0) / one, 1, _LAGS[-1])).mean())
+    return max(least, min(least * float(memory), np.diff(series.bounds).mean() / 10))
+
+
+def steady_switch_penalty(series: Series, costs: np.ndarray, switch_penalty: float) -> float:
+    """Double β until the labels under ``costs`` do not flicker.
+
+    Real changes gain far more than they pay, so they survive a doubling, and flicker does not.
+    """
+    n_hosts = len(series.bounds) - 1
+    lengths = _segment_lengths(series, costs, switch_penalty)
+    while (n_switches := len(lengths) - n_hosts) > 0:
+        brief = np.mean(lengths < _WINDOWS_IN_A_SEGMENT * series.window) > 0.25
+        if n_switches <= _FEW_SWITCHES and not brief:
+            break
+        lengths = _segment_lengths(series, costs, 2 * switch_penalty)
+        if len(lengths) - n_hosts >= _STEADY_SHARE * n_switches and not brief:
+            break
+        switch_penalty *= 2
+    return switch_penalty
+
+
+def _segment_lengths(series: Series, costs: np.ndarray, switch_penalty: float) -> np.ndarray:
+    labels, _ = cheapest_path(costs, switch_penalty, series.bounds)
+    return np.diff(np.union1d(np.flatnonzero(np.diff(labels)) + 1, series.bounds))

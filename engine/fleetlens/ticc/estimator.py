@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fleetlens.compute import serial_blas
@@ -87,8 +87,8 @@ class Ticc(ClusterMixin, BaseEstimator):
             series, scalings, set_aside = learn_channels(table, names, bounds, window)
             if not series.usable.any():
                 raise ValueError(f"The series has too many gaps to fill one window of {window} rows.")
-            random = np.random.default_rng(self.random_state)
-            fit, penalties = fit_regimes(series, n_regimes, sparsity, switch_penalty, random)
+            seed = check_random_state(self.random_state).randint(2**31)
+            fit, penalties = fit_regimes(series, n_regimes, sparsity, switch_penalty, seed)
         self._series, self._scalings, self.set_aside_ = series, scalings, set_aside
         self.channels_ = [names[scaling.column] for scaling in scalings]
         return self._publish(fit, penalties)

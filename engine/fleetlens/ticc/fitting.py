@@ -1,36 +1,67 @@
 """A whole fit: the penalties, the start, the main loop and the number of regimes."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fleetlens.ticc.alternation import FINE, ROUGH, Fit, Penalties, alternate, by_first_appearance
 from fleetlens.ticc.assignment import Regime
-from fleetlens.ticc.defaults import automatic_sparsity, automatic_switch_penalty
+from fleetlens.ticc.blocks import Blocks, groups_of
 from fleetlens.ticc.lasso import Solution
-from fleetlens.ticc.search import cut_blocks, starting_labels
+from fleetlens.ticc.search import search
 from fleetlens.ticc.selection import MOST_REGIMES, choose
 from fleetlens.ticc.windows import Series
+from fleetlens.ticc import defaults
+
+_MOST_RAISES = 3
 
 
 def fit_regimes(
-    series: Series,
-    n_regimes: int | None,
-    sparsity: float | None,
-    switch_penalty: float | None,
-    random: np.random.Generator,
+    series: Series, n_regimes: int | None, sparsity: float | None, switch_penalty: float | None, seed: int
 ) -> tuple[Fit, Penalties]:
-    """Fit ``series``, deriving from it whichever of K, λ and β is None."""
+    """Fit ``series``, deriving from it whichever of K, λ and β is None.
+
+    Every candidate is fitted afresh, so the values that come out give the same fit when passed back in.
+    """
+    if sparsity is None:
+        sparsity = defaults.automatic_sparsity(series)
     if not series.width:
-        return _idle(len(series.usable)), Penalties(sparsity or 0.1, switch_penalty or 50.0)
-    penalties = Penalties(
-        automatic_sparsity(series) if sparsity is None else sparsity,
-        automatic_switch_penalty(series) if switch_penalty is None else switch_penalty,
-    )
-    starts = starting_labels(series, cut_blocks(series), penalties, n_regimes or MOST_REGIMES)
-    if n_regimes is None:
-        fit = choose(series, (alternate(series, labels, penalties, ROUGH) for labels in starts))
+        unused = defaults.least_switch_penalty(series) if switch_penalty is None else switch_penalty
+        return _idle(len(series.usable)), Penalties(sparsity, unused)
+    blocks = Blocks(series, sparsity)
+
+    def fit_once(k: int, beta: float) -> Fit:
+        labels = search(blocks, k, beta, seed)
+        moments = blocks.pool(groups_of(labels))
+        return alternate(series, blocks.row_labels(labels), moments, Penalties(sparsity, beta), ROUGH)
+
+    def fit_at(beta: float) -> Fit:
+        if n_regimes:
+            return fit_once(n_regimes, beta)
+        return choose(series, (fit_once(k, beta) for k in range(1, MOST_REGIMES + 1)))
+
+    if switch_penalty is None:
+        fit, switch_penalty = _tune_switch_penalty(series, fit_at, n_regimes or 1)
     else:
-        fit = alternate(series, starts[-1], penalties, ROUGH)
-    return by_first_appearance(alternate(series, fit.labels, penalties, FINE, fit.regimes)), penalties
+        fit = fit_at(switch_penalty)
+    penalties = Penalties(sparsity, switch_penalty)
+    fit = alternate(series, fit.labels, fit.moments, penalties, FINE, fit.regimes)
+    return by_first_appearance(fit), penalties
+
+
+def _tune_switch_penalty(series: Series, fit_at: Callable[[float], Fit], n_wanted: int) -> tuple[Fit, float]:
+    """Lower β while it leaves too few regimes, then raise it while the labels flicker."""
+    beta, least = defaults.first_switch_penalty(series), defaults.least_switch_penalty(series)
+    fit = fit_at(beta)
+    while len(fit.regimes) < n_wanted and beta > least:
+        beta = max(beta / 2, least)
+        fit = fit_at(beta)
+    for _ in range(_MOST_RAISES):
+        steady = defaults.steady_switch_penalty(series, fit.costs, beta)
+        if steady == beta:
+            break
+        fit, beta = fit_at(steady), steady
+    return fit, beta
 
 
 def _idle(steps: int) -> Fit:

@@ -1,107 +1,80 @@
-"""Where TICC starts from."""
+"""Where TICC starts from: a split-and-merge search over blocks of rows.
 
+TICC's loop only polishes its start, and the paper's start, a Gaussian mixture of single windows, is often
+wrong. This search cuts the series into too many groups, merges the cheapest pair until one group is left,
+and keeps the best grouping that it meets of each size. Each restart splits every group of such a grouping.
+"""
+
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
-from fleetlens.compute import map_threads
-from fleetlens.ticc.alternation import Penalties
-from fleetlens.ticc.assignment import cheapest_path
-from fleetlens.ticc.lasso import log_det
-from fleetlens.ticc.windows import Series, moments_of
+from fleetlens import progress
+from fleetlens.ticc.blocks import Blocks, groups_of
 
-_MOST_BLOCKS = 256
-_SHORTEST_BLOCK = 20
 _FIRST_GROUPS = 16
-
-
-class Blocks(NamedTuple):
-    moments: np.ndarray
-    starts: np.ndarray
-    bounds: np.ndarray
+# Each restart looks for differences that last about this many blocks.
+_SPANS = (3, 9, 1)
+_POWER_STEPS = 4
 
 
 class Grouping(NamedTuple):
-    labels: np.ndarray
     objective: float
+    labels: np.ndarray  # (blocks,)
 
 
-def cut_blocks(series: Series) -> Blocks:
-    rows = np.flatnonzero(series.usable)
-    pieces = np.array_split(rows, np.clip(len(rows) // _SHORTEST_BLOCK, 1, _MOST_BLOCKS))
-    moments = np.array([moments_of(series, piece) for piece in pieces])
-    return Blocks(moments, np.array([0] + [piece[0] for piece in pieces[1:]]), np.array([0, len(pieces)]))
+def search(blocks: Blocks, n_groups: int, switch_penalty: float, seed: int) -> np.ndarray:
+    """The best labels (blocks,) that can be found with at most ``n_groups`` groups."""
+    if n_groups == 1:
+        return np.zeros(len(blocks), np.int64)
+    random = np.random.default_rng(seed)
+    n_stretches = min(max(_FIRST_GROUPS, 2 * n_groups), len(blocks))
+    stretches = np.arange(len(blocks)) * n_stretches // len(blocks)
+    best = _merge_down(blocks, stretches, n_groups, switch_penalty)
+    for restart, span in enumerate(_SPANS):
+        progress.report("Looking for regimes", restart / len(_SPANS))
+        labels = best.labels
+        for _ in range(n_groups.bit_length()):
+            labels = blocks.settle(_split(blocks, labels, span, random), switch_penalty)
+            if labels.max() >= n_groups:
+                break
+        best = min(best, _merge_down(blocks, labels, n_groups, switch_penalty), key=lambda g: g.objective)
+    return best.labels
 
 
-def starting_labels(series: Series, blocks: Blocks, penalties: Penalties, most: int) -> list[np.ndarray]:
-    """Labels for 1 to ``most`` regimes."""
-    n_blocks = len(blocks.starts)
-    count = min(max(_FIRST_GROUPS, 2 * most), n_blocks)
-    starts = [np.arange(n_blocks) * count // n_blocks]
-    paths = map_threads(lambda labels: _merge_down(blocks, labels, penalties), starts)
-    found = [grouping for path in paths for grouping in path]
-    lengths = np.diff(blocks.starts, append=len(series.usable))
-    return [
-        np.repeat(min((g for g in found if g.labels.max() < k), key=lambda g: g.objective).labels, lengths)
-        for k in range(1, most + 1)
-    ]
-
-
-def _ridged(moments: np.ndarray, sparsity: float) -> np.ndarray:
-    average = moments / moments[-1, -1]
-    average.ravel()[: -1 : len(average) + 1] += sparsity
-    return average
-
-
-def _cost(moments: np.ndarray, sparsity: float) -> float:
-    return 0.5 * moments[-1, -1] * log_det(_ridged(moments, sparsity))
-
-
-def _pool(blocks: Blocks, labels: np.ndarray) -> np.ndarray:
-    return np.tensordot(np.eye(labels.max() + 1)[labels].T, blocks.moments, 1)
-
-
-def _settle(blocks: Blocks, labels: np.ndarray, penalties: Penalties) -> np.ndarray:
-    flat = blocks.moments.reshape(len(labels), -1)
-    for _ in range(10):
-        forms = []
-        for moments in _pool(blocks, labels):
-            factor, _ = lapack.dpotrf(_ridged(moments, penalties.sparsity))
-            form = np.triu(lapack.dpotri(factor)[0])
-            form += np.triu(form, 1)
-            form[-1, -1] += 2 * np.log(factor.diagonal()).sum() + penalties.sparsity * form[:-1, :-1].trace()
-            forms.append(form.ravel())
-        costs = 0.5 * flat @ np.array(forms).T
-        path, _ = cheapest_path(costs.astype(np.float32), penalties.switch, blocks.bounds)
-        if (path == labels).all():
-            break
-        labels = np.unique(path, return_inverse=True)[1]
-    return labels
-
-
-def _merge_down(blocks: Blocks, labels: np.ndarray, penalties: Penalties) -> list[Grouping]:
-    path = []
+def _merge_down(blocks: Blocks, labels: np.ndarray, n_groups: int, switch_penalty: float) -> Grouping:
+    """Merge the pair of groups that costs least, and settle, until at most ``n_groups`` are left."""
     while True:
-        labels = _settle(blocks, labels, penalties)
-        pooled = _pool(blocks, labels)
-        costs = [_cost(moments, penalties.sparsity) for moments in pooled]
-        path.append(Grouping(labels, sum(costs) + penalties.switch * np.count_nonzero(np.diff(labels))))
-        if len(pooled) == 1:
-            return path
-        switches = np.zeros((len(pooled), len(pooled)))
-        np.add.at(switches, (labels[:-1], labels[1:]), penalties.switch)
+        labels = blocks.settle(labels, switch_penalty)
+        groups = groups_of(labels)
+        costs = [blocks.group_cost(group) for group in groups]
+        switching = switch_penalty * blocks.switches(labels)
+        if len(groups) <= n_groups:
+            return Grouping(sum(costs) + switching.sum() / 2, labels)
         _, a, b = min(
-            (
-                _cost(pooled[a] + pooled[b], penalties.sparsity)
-                - costs[a]
-                - costs[b]
-                - switches[a, b]
-                - switches[b, a],
-                a,
-                b,
-            )
-            for b in range(len(pooled))
-            for a in range(b)
+            (blocks.group_cost(groups[a], groups[b]) - costs[a] - costs[b] - switching[a, b], a, b)
+            for a, b in combinations(range(len(groups)), 2)
         )
-        labels = np.unique(np.where(labels == b, a, labels), return_inverse=True)[1]
+        labels = np.where(labels == b, a, labels)
+
+
+def _split(blocks: Blocks, labels: np.ndarray, span: int, random: np.random.Generator) -> np.ndarray:
+    """Halve every group along the direction in which its blocks' whitened moments vary most.
+
+    This is power iteration from a random start. Smoothing over ``span`` blocks favours lasting differences,
+    and taking roots and signs keeps one wild block from deciding the direction.
+    """
+    groups = groups_of(labels)
+    inverses = np.array([blocks.inverse(moments)[0] for moments in blocks.pool(groups)])
+
+    def centred(scores: np.ndarray) -> np.ndarray:
+        return scores - (groups @ scores / groups.sum(axis=1))[labels]
+
+    sides = random.standard_normal(len(blocks))
+    for _ in range(_POWER_STEPS):
+        directions = inverses @ blocks.pool(groups * centred(sides) / blocks.sizes) @ inverses
+        scores = centred((blocks.totals(directions) * groups).sum(axis=0) / blocks.sizes)
+        smooth = np.convolve(np.sign(scores) * np.sqrt(abs(scores)), np.ones(span))
+        sides = np.sign(smooth[span // 2 :][: len(blocks)])
+    return 2 * labels + (sides > 0)
