@@ -3,8 +3,11 @@
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Literal, TypedDict
+from zoneinfo import available_timezones
 
 import pandas as pd
+
+from fleetlens.names import unknown_name
 
 Source = str | PathLike[str] | pd.DataFrame
 
@@ -26,7 +29,44 @@ class ReadOptions(TypedDict, total=False):
     """Whether 03/04/2026 has the day or the month first."""
     decimal: Literal[".", ","] | None
     """The decimal mark."""
+    step: float | str | None
+    """The step of the grid, in seconds or as text such as "5min"."""
+    separator: str | None
+    """The character between the cells of text files."""
     encoding: str | None
     """The encoding of text files."""
     counters: Sequence[str] | None
     """Exactly the metrics to turn into rates."""
+
+
+_CHOICES = {"columns": ("hosts", "metrics"), "date_order": ("dmy", "mdy"), "decimal": (".", ",")}
+
+
+def check(options: ReadOptions) -> None:
+    """Refuse an option that has no meaning, before any file is opened."""
+    for name, value in options.items():
+        if name not in ReadOptions.__annotations__:
+            raise unknown_name("option", name, ReadOptions.__annotations__)
+        if name in _CHOICES and value is not None and value not in _CHOICES[name]:
+            raise ValueError(f"Set {name} to {' or '.join(map(repr, _CHOICES[name]))}, not {value!r}.")
+    for role in (options.get("roles") or {}).values():
+        if role not in ROLES:
+            raise unknown_name("role", role, ROLES)
+    if (zone := options.get("zone")) and zone not in (zones := available_timezones()):
+        raise unknown_name("zone", zone, sorted(zones))
+    if len(options.get("separator") or ",") != 1:
+        raise ValueError(f"Set separator to one character, not {options['separator']!r}.")
+    step_seconds(options)
+
+
+def step_seconds(options: ReadOptions) -> float | None:
+    """The option ``step`` as a number."""
+    if (step := options.get("step")) is None:
+        return None
+    try:
+        seconds = pd.Timedelta(step).total_seconds() if str(step)[-1:].isalpha() else float(step)
+    except ValueError:
+        seconds = 0.0
+    if not 1e-6 <= seconds < 1e10:
+        raise ValueError(f"Set step to a length of time such as 60 or '5min', not {step!r}.")
+    return seconds

@@ -1,69 +1,159 @@
-"""From sources to a fleet."""
+"""From sources to a fleet: bytes → table → column roles → labelled series → grid → fleet and receipt."""
 
-import re
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, Unpack
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from os import PathLike
+from typing import Unpack
 
-import numpy as np
 import pandas as pd
 
+from fleetlens import progress
 from fleetlens.fleet import Fleet
-from fleetlens.io.options import ReadOptions, Source
-from fleetlens.receipt import Receipt
+from fleetlens.io import inventory
+from fleetlens.io.assemble import assemble
+from fleetlens.io.errors import Unreadable, naming
+from fleetlens.io.files import load, name_of, stem_of
+from fleetlens.io.layouts import TableReader
+from fleetlens.io.options import ReadOptions, Source, check
+from fleetlens.io.prometheus import Reply, part_of
+from fleetlens.io.roles import Plan, plan_for
+from fleetlens.io.series import Part
+from fleetlens.io.table import Table, numbered
+from fleetlens.names import listing, unknown_name
 
 
 def read(source: Source | Sequence[Source], **options: Unpack[ReadOptions]) -> Fleet:
-    """Read clean CSV or Parquet tables, long or wide, as one fleet."""
-    sources: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
-    if options.get("inventory") is not None:
-        sources.append(options["inventory"])
-    frames: dict[str, pd.DataFrame] = {}
-    attributes, names, roles, columns = [], [], {}, None
-    for item in sources:
-        name, table = _load(item)
-        names.append(name)
-        stem = Path(name).stem
-        host = next((c for c in table if c.lower() in ("id", "host", "instance")), None)
-        time = next((c for c in table if c.lower() in ("t", "time", "timestamp")), None)
-        roles |= {c: role for c, role in ((host, "host"), (time, "time")) if c}
-        steps = [c for c in table if re.fullmatch(r"t\d+", c)]
-        if time and not pd.api.types.is_numeric_dtype(table[time]):
-            table[time] = pd.to_datetime(table[time], utc=True)
-        values = [c for c in table.select_dtypes("number") if c not in (host, time, "label")]
-        if host and not time:
-            table = table.set_index(host)
-            if steps:
-                frames[stem] = table[steps].set_axis(range(len(steps)), axis=1)
-            attributes.append(table.drop(columns=steps))
-        elif host:
-            table = table.drop_duplicates([c for c in (host, time, "metric") if c in table], keep="last")
-            groups = table.groupby("metric") if "metric" in table else [(None, table)]
-            for metric, rows in groups:
-                frames |= {metric or c: rows.pivot(index=host, columns=time, values=c) for c in values}
-            attributes.append(table.groupby(host).last().select_dtypes("str"))
+    """Read files or DataFrames as one fleet, whose receipt says what was understood.
+
+    Parameters
+    ----------
+    source : a path or a DataFrame, or a list of them
+        CSV and TSV (gzipped too), xlsx, Parquet, or a saved reply to a Prometheus range query. Among several,
+        a table of hosts and their attributes is joined as an inventory.
+    **options : see `ReadOptions`.
+
+    Raises
+    ------
+    ValueError
+        One sentence that names the file, the cause and, where there is one, the option that settles it.
+    """
+    sources = [source] if isinstance(source, str | PathLike | pd.DataFrame) else source
+    if not isinstance(sources, Iterable) or not len(sources := list(sources)):
+        raise ValueError("Name one or more files or DataFrames to read.")
+    if not all(isinstance(item, str | PathLike | pd.DataFrame) for item in sources):
+        raise ValueError("Only files and DataFrames can be read.")
+    reading = _Reading(options)
+    for item, stem in zip(sources, numbered(map(stem_of, sources)), strict=True):
+        with naming(name_of(item)):
+            reading.add(name_of(item), stem, load(item, stem, options))
+    return reading.fleet()
+
+
+def read_replies(replies: Iterable[Reply], name: str, **options: Unpack[ReadOptions]) -> Fleet:
+    """The parsed replies to one Prometheus query as a fleet. ``name`` also names a metric that has none."""
+    reading = _Reading(options)
+    with naming(name):
+        reading.add(name, name, *replies)
+    return reading.fleet()
+
+
+class _Reading:
+    """Gathers the sources of one fleet, and what there is to say about them."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        check(options)
+        self.options = options
+        self.given = options.get("roles") or {}
+        self.notes: list[tuple[str, list[str]]] = []  # by source
+        self.parts: list[Part] = []
+        self.untimed: list[Plan] = []  # inventories, or hosts × categories: the other sources decide
+        self.roles: dict[str, str] = {}
+        self.column_names: list[str] = []
+        self.layouts: list[str] = []
+        self.columns: str | None = None
+
+    def add(self, name: str, stem: str, *contents: Table | Reply) -> None:
+        if not contents or not isinstance(table := contents[0], Table):
+            self.notes.append((name, []))
+            replies = (reply for reply in contents if isinstance(reply, Reply))
+            self.parts.append(part_of(replies, name, stem, self.notes[-1][1]))
+            self.layouts.append("a reply to a Prometheus range query")
+            return
+        self._register(table)
+        plan = plan_for(table, self.given, self.options.get("columns"))
+        if plan.layout == "categories" or not (plan.having("value") or plan.having("time")):
+            self.untimed.append(plan)
         else:
-            table = (table.set_index(time) if time else table)[values]
-            columns = options.get("columns") or ("hosts" if time else "metrics")
-            frames |= {stem: table.T} if columns == "hosts" else {c: table[c].to_frame(stem).T for c in table}
-    if not frames:
-        raise ValueError(f"{names[0]} has no values.")
-    first = next(iter(frames.values()))
-    joined = pd.concat([a.reindex(first.index) for a in attributes], axis=1) if attributes else None
-    return Fleet(
-        {m: np.ascontiguousarray(f.reindex_like(first), np.float32) for m, f in frames.items()},
-        ids=first.index,
-        times=first.columns,
-        attributes=None if joined is None else joined.loc[:, ~joined.columns.duplicated()],
-        receipt=Receipt(sources=tuple(names), roles=roles, columns=columns),
-    )
+            self._read(plan)
 
+    def fleet(self) -> Fleet:
+        inventories = self._inventories()
+        if unknown := [name for name in self.given if name not in self.column_names]:
+            raise unknown_name("column", unknown[0], self.column_names)
+        notes: list[str] = []
+        with naming(listing([part.name for part in self.parts])):
+            assembly = assemble(self.parts, self.options, notes)
+        matches = []
+        for table in inventories:
+            progress.report("Joining the inventory")
+            with naming(table.name):
+                roles, match = inventory.join(assembly.attributes, table, self.given)
+            self.roles = self.roles | roles | self.roles
+            matches.append(f"{table.name}: {match}")
+        receipt = replace(
+            assembly.receipt,
+            sources=tuple(name for name, _ in self.notes),
+            layout="; ".join(dict.fromkeys(self.layouts)),
+            roles=self.roles,
+            columns=self.columns,
+            inventory=". ".join(matches) or None,
+            notes=(*self._source_notes(), *notes),
+        )
+        return Fleet(
+            assembly.values,
+            ids=assembly.attributes.index,
+            times=assembly.times,
+            attributes=assembly.attributes,
+            units=assembly.units,
+            receipt=receipt,
+        )
 
-def _load(source: Source) -> tuple[str, pd.DataFrame]:
-    if isinstance(source, pd.DataFrame):
-        return "table", source.rename(columns=str)
-    path = Path(source)
-    try:
-        return path.name, pd.read_parquet(path) if path.suffix == ".parquet" else pd.read_csv(path)
-    except (OSError, ValueError) as error:
-        raise ValueError(f"{path.name} cannot be read.") from error
+    def _register(self, table: Table) -> None:
+        self.notes.append((table.name, table.notes))
+        self.column_names += [column.name for column in table.columns]
+
+    def _read(self, plan: Plan) -> None:
+        reader = TableReader(plan, self.options)
+        self.parts.append(reader.read())
+        self.roles |= plan.shown()
+        self.layouts.append(reader.layout)
+        self.columns = self.columns or reader.columns
+
+    def _inventories(self) -> list[Table]:
+        """Read as hosts × categories the untimed tables that are no inventories, and give the others."""
+        tables = []
+        widest = None if self.parts else max(self.untimed, key=lambda plan: len(plan.having("value")))
+        categories = {column.name for column in widest.having("value")} if widest else set()
+        for plan in self.untimed:
+            if plan is widest or categories & {column.name for column in plan.having("value")}:
+                with naming(plan.table.name):
+                    self._read(plan)
+            else:
+                plan.table.notes[:] = [note for note in plan.table.notes if not note.startswith("Ignored")]
+                tables.append(plan.table)
+        if (source := self.options.get("inventory")) is not None:
+            with naming(name_of(source)):
+                table = load(source, "", {})
+                if not isinstance(table, Table):
+                    raise Unreadable("an inventory must be a table")
+            self._register(table)
+            tables.append(table)
+        return tables
+
+    def _source_notes(self) -> list[str]:
+        """Each note once, with the sources that it is about if there are several."""
+        about: dict[str, dict[str, None]] = {}
+        for name, notes in self.notes:
+            for note in notes:
+                about.setdefault(note, {})[name] = None
+        return [f"{listing(names)}: {note}" if len(self.notes) > 1 else note for note, names in about.items()]

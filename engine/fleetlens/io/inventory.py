@@ -1,0 +1,123 @@
+"""Matching hosts by name, despite case, domain and port, and joining an inventory to them."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import pandas as pd
+
+from fleetlens.io import words
+from fleetlens.io.errors import Unreadable, quoted
+from fleetlens.io.table import Column, Table
+from fleetlens.names import listing
+from fleetlens.receipt import counted
+
+_TRIED_HOSTS = 1000
+
+
+def _bare(names: pd.Index) -> pd.Index:
+    """Without case, scheme and port. The last part of an IPv6 address is no port."""
+    names = names.str.lower().str.replace(r"^https?://([^/]*).*", r"\1", regex=True)
+    return names.str.replace(r"^(?:\[(.*)\]|([^:]*?)\.?)(?::\d+)?$", r"\1\2", regex=True)
+
+
+def _short(names: pd.Index) -> pd.Index:
+    """Without the domain too. A domain ends in letters, so addresses stay whole."""
+    return _bare(names).str.replace(r"^([^.]+)\.(?:.*\.)?[a-z][a-z0-9-]*$", r"\1", regex=True)
+
+
+def _same(names: pd.Index) -> pd.Index:
+    return names
+
+
+# A domain is passed over only where one side gives none: web-01.eu is not web-01.us.
+_SPELLINGS: tuple[tuple[Callable[[pd.Index], pd.Index], ...], ...] = (
+    (_same, _same),
+    (_bare, _bare),
+    (_short, _bare),
+    (_bare, _short),
+)
+
+
+def match_hosts(hosts: pd.Index, names: pd.Index) -> pd.DataFrame:
+    """Pairs of a place in ``hosts`` ("host") and one in ``names`` ("row"), by the closest spelling."""
+    left, pairs = np.arange(len(hosts)), []
+    for of_host, of_name in _SPELLINGS:
+        ours = pd.DataFrame({"key": of_host(hosts[left]), "host": left})
+        pairs.append(ours.merge(pd.DataFrame({"key": of_name(names), "row": np.arange(len(names))}).dropna()))
+        if not len(left := np.setdiff1d(left, pairs[-1]["host"])):
+            break
+    return pd.concat(pairs, ignore_index=True)[["host", "row"]]
+
+
+def join(attributes: pd.DataFrame, table: Table, given: Mapping[str, str]) -> tuple[dict[str, str], str]:
+    """Add an inventory's columns to ``attributes``. Gives the columns' roles and a summary of the match."""
+    hosts = attributes.index
+    host = _host_column(hosts, table, given)
+    roles = {c.name: "ignore" if given.get(c.name) == "ignore" else "attribute" for c in table.columns}
+    roles[host.name] = "host"
+    pairs = match_hosts(hosts, _names(host))
+    conflicted = np.zeros(len(hosts), bool)
+    known = {words.key(name): name for name in attributes}
+    for column in table.columns:
+        if roles[column.name] != "attribute" or column.kind == "other":
+            continue
+        rows = column.at(pairs["row"].to_numpy()).groupby(pairs["host"])
+        torn = (rows.nunique() > 1).reindex(range(len(hosts)), fill_value=False).to_numpy()
+        values = rows.first().reindex(range(len(hosts))).set_axis(hosts)
+        values = values.mask(torn) if torn.any() else values
+        if torn.any():
+            table.notes.append(
+                f"The inventory's rows disagree on {quoted(column.name)} for {listing(hosts[torn])}, "
+                "so it was not taken from them."
+            )
+        conflicted |= torn
+        if (name := known.get(column.key)) is None:
+            attributes[column.name] = values
+            continue
+        own = attributes[name]
+        if not (pd.api.types.is_numeric_dtype(own) and pd.api.types.is_numeric_dtype(values)):
+            own, values = _as_text(own), _as_text(values)
+        if (differs := (own.notna() & values.notna() & (own != values)).to_numpy()).any():
+            table.notes.append(
+                f"The inventory gives another {quoted(name)} for {listing(hosts[differs])}; "
+                "the one that came with the metrics was kept."
+            )
+        conflicted |= differs
+        attributes[name] = own.fillna(values)
+
+    missing = hosts.delete(pairs["host"].unique())
+    unused = len(table) - pairs["row"].nunique()
+    summary = [f"{len(hosts) - len(missing):,} of {counted(len(hosts), 'host')} matched"]
+    if len(missing):
+        summary.append(f"no row for {listing(missing)}")
+    if conflicted.any():
+        summary.append(f"conflicts for {listing(hosts[conflicted])}")
+    if unused:
+        summary.append(f"{counted(unused, 'row')} matched no host")
+    return roles, "; ".join(summary)
+
+
+def _as_text(values: pd.Series) -> pd.Series:
+    return values.convert_dtypes().astype("str")
+
+
+def _names(column: Column) -> pd.Index:
+    return pd.Index(_as_text(column.at(np.arange(len(column.cells)))))
+
+
+def _host_column(hosts: pd.Index, table: Table, given: Mapping[str, str]) -> Column:
+    """The column that the user named, or else the one that names the most hosts."""
+    if chosen := [column for column in table.columns if given.get(column.name) == "host"]:
+        return chosen[0]
+    named = sorted((c for c in table.columns if c.key in words.HOST), key=lambda c: words.HOST.index(c.key))
+    tried = hosts[:: len(hosts) // _TRIED_HOSTS + 1]
+    matches: dict[Column, int] = {}
+    for column in named + [c for c in table.columns if c.kind == "text" and c not in named]:
+        matches[column] = match_hosts(tried, _names(column))["host"].nunique()
+        if 2 * matches[column] > len(tried):
+            break
+    if not named and not any(matches.values()):
+        raise Unreadable(
+            f"no column names hosts such as {quoted(hosts[0])}; give one the role 'host' in roles"
+        )
+    return max(matches, key=matches.__getitem__)

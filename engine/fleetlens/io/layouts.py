@@ -1,0 +1,267 @@
+"""From a table whose columns have roles to labelled series."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fleetlens.compute import map_threads
+from fleetlens.io import words
+from fleetlens.io.errors import Unreadable, quoted
+from fleetlens.io.labels import HOST, METRIC, parse_label_sets
+from fleetlens.io.numbers import Numbers, as_matrix, decimal_mark, parse_numbers, to_base_units
+from fleetlens.io.options import ReadOptions
+from fleetlens.io.roles import Plan
+from fleetlens.io.series import Measure, Part, Samples, identify
+from fleetlens.io.table import Column, combined, first_rows, follows
+from fleetlens.io.times import NO_TIME, SECOND, Axis, parse_times, row_numbers
+from fleetlens.io.units import scale_of, split_unit
+from fleetlens.io.zones import to_utc
+from fleetlens.receipt import counted
+
+_HALF_DAY = 43_200 * SECOND
+
+
+class TableReader:
+    """Reads one table by its plan. `read` leaves the layout in words, and ``columns`` if it was in doubt."""
+
+    def __init__(self, plan: Plan, options: ReadOptions) -> None:
+        self.plan, self.options = plan, options
+        self.table, self.notes = plan.table, plan.table.notes
+        if not plan.having("value"):
+            raise Unreadable("no column holds numbers; give one the role 'value' in roles")
+        self.mark = options.get("decimal") or decimal_mark(plan.having("value"), self.table.separator)
+        self.columns: str | None = None
+        self.layout = ""
+
+    def read(self) -> Part:
+        read = {"long": self._long, "wide": self._wide}.get(self.plan.layout, self._row_for_each_series)
+        axis, labels, measures = read()
+        return identify(self.table.name, self.table.stem, axis, labels, measures, self.notes)
+
+    def _long(self) -> tuple[Axis, pd.DataFrame, list[Measure]]:
+        self.layout = "a row for each sample"
+        plan = self.plan
+        keys = [column for role in ("time", "host", "metric", "attribute") for column in plan.having(role)]
+        map_threads(lambda column: column.distinct, keys, "Finding the hosts and times")
+        self._drop_unnamed_rows()
+        axis, times = self._times() if plan.having("time") else (None, None)
+        host, metric = self._joined("host", "/"), self._joined("metric", "_")
+        category = None
+        if axis is None and host and metric:
+            category, metric = metric, None
+        elif metric and not host:
+            self.columns = self.options.get("columns") or "metrics"
+            host, metric = (metric, None) if self.columns == "hosts" else (None, metric)
+        unit = next((column for column in plan.having("attribute") if column.key in words.UNIT), None)
+        attributes = [column for column in plan.having("attribute") if column is not unit]
+
+        series = np.zeros(len(self.table), np.int32)
+        for at, column in enumerate(filter(None, (host, metric, *attributes))):
+            codes = column.distinct[0]
+            if at == 0 and column in (host, metric):
+                series = codes
+            elif not follows(codes, series):
+                series = combined(series, codes)
+        rows = first_rows(series)
+        if category:
+            axis, times = (
+                Axis("categories", category.distinct[1].astype("str").to_numpy()),
+                category.distinct[0],
+            )
+        elif axis is None or times is None:
+            self.notes.append("There is no time column, so each series' rows are its steps.")
+            times = pd.Series(series).groupby(series).cumcount().to_numpy()
+            axis = row_numbers(times.max() + 1)
+        axis, times = to_utc(axis, times, series, self.options.get("zone"), self.notes)
+
+        measures = []
+        columns = plan.having("value")
+        for column, (name, header_unit) in zip(columns, _names_and_units(columns), strict=True):
+            numbers = parse_numbers([column], self.mark, self.table)
+            if unit and numbers.codes is None:
+                numbers = Numbers(
+                    numbers.values, unit.distinct[0][None] + 1, ["", *unit.distinct[1].astype("str")]
+                )
+            units = to_base_units(numbers, series, len(rows), self.notes)
+            units[units == ""] = header_unit
+            unnamed = words.key(name) in words.VALUE and (len(columns) == 1 or metric)
+            measures.append(
+                Measure(None if unnamed else name, Samples(series, times, numbers.values[0]), units)
+            )
+        return axis, self._labels(host, metric, attributes, rows), measures
+
+    def _wide(self) -> tuple[Axis, pd.DataFrame, list[Measure]]:
+        axis, times = self._times() if self.plan.having("time") else self._row_numbers()
+        axis, times = to_utc(axis, times, np.zeros_like(times), self.options.get("zone"), self.notes)
+        columns = self.plan.having("value")
+        numbers = parse_numbers(columns, self.mark, self.table)
+        series = np.arange(len(columns))
+        units = to_base_units(numbers, series[:, None], len(columns), self.notes)
+        names, header_units = map(list, zip(*_names_and_units(columns), strict=True))
+        bare = units == ""
+        units[bare] = np.array(header_units, object)[bare]
+
+        labels = parse_label_sets(names)
+        asked = self.options.get("columns")
+        if labels is None or METRIC not in labels or labels[METRIC].nunique() == 1:
+            guess = labels is not None or (self.plan.having("time") and not _are_metrics(names, units))
+            self.columns = asked or ("hosts" if guess else "metrics")
+        if self.columns == "metrics":
+            unique_hosts = labels is not None and labels[HOST].is_unique and labels[HOST].notna().all()
+            labels = pd.DataFrame({METRIC: labels[HOST] if labels is not None and unique_hosts else names})
+        elif labels is None:
+            labels = pd.DataFrame({HOST: names})
+            if len(set(units) - {""}) > 1:
+                for row, (factor, base) in enumerate(map(scale_of, units)):
+                    numbers.values[row] *= factor
+                    units[row] = base
+        for column in self.plan.having("attribute"):
+            labels[column.name] = column.at(np.full(len(labels), column.distinct[0].argmax()))
+
+        self.layout = "a column for each " + ("metric of one host" if self.columns == "metrics" else "series")
+        if len(columns) == 1 and self.plan.roles.get("Time") == "time":
+            self.notes.append(
+                "There is only one series; Grafana exports just the first unless "
+                "“Series joined by time” is chosen under Inspect, Data."
+            )
+        return axis, labels, [Measure(None, Samples(series, times, numbers.values), units)]
+
+    def _row_for_each_series(self) -> tuple[Axis, pd.DataFrame, list[Measure]]:
+        self._drop_unnamed_rows()
+        columns = self.plan.having("value")
+        names = pd.Index([column.name for column in columns], dtype="str")
+        series, times = np.arange(len(self.table)), np.arange(len(columns))
+        if self.plan.layout == "categories":
+            self.layout, axis = (
+                "a row for each host and a column for each category",
+                Axis("categories", names.to_numpy()),
+            )
+        else:
+            self.layout, axis = "a row for each series", row_numbers(len(columns))
+            if self.table.has_header:
+                times, headers = pd.factorize(names.str.replace(r" \(\d+\)$", "", regex=True))
+                axis = parse_times(headers, self.options.get("date_order"), self.mark, self.notes)
+                if (unknown := axis.ticks == NO_TIME).any():
+                    raise Unreadable(
+                        f"the header {quoted(headers[unknown][0])} is no time; ignore it in roles"
+                    )
+                axis, times = to_utc(axis, times, np.zeros_like(times), self.options.get("zone"), self.notes)
+
+        units = np.full(len(series), "", object)
+        if any(column.is_text for column in columns):
+            numbers = parse_numbers(columns, self.mark, self.table)
+            if axis.kind == "categories":
+                to_base_units(numbers, times[:, None], len(times), self.notes)
+            else:
+                units = to_base_units(numbers, series, len(series), self.notes)
+            values = np.ascontiguousarray(numbers.values.T)
+        else:
+            values = as_matrix(columns)
+        labels = self._labels(
+            self._joined("host", "/"), self._joined("metric", "_"), self.plan.having("attribute"), series
+        )
+        if HOST not in labels:
+            labels[HOST] = series
+        return axis, labels, [Measure(None, Samples(series, times, values), units)]
+
+    def _labels(
+        self, host: Column | None, metric: Column | None, attributes: list[Column], rows: np.ndarray
+    ) -> pd.DataFrame:
+        labels = pd.DataFrame({column.name: column.at(rows) for column in attributes}, index=range(len(rows)))
+        for name, column in ((METRIC, metric), (HOST, host)):
+            if column is None:
+                continue
+            codes, values = column.distinct
+            if (
+                column.is_text
+                and "{" in values[0]
+                and (sets := parse_label_sets(values.tolist())) is not None
+            ):
+                labels[list(sets)] = sets.iloc[codes[rows]].reset_index(drop=True)
+            else:
+                labels[name] = pc.cast(pa.array(column.at(rows)), pa.string()).to_pandas()
+        return labels
+
+    def _joined(self, role: str, separator: str) -> Column | None:
+        """The columns of one role as one."""
+        columns = self.plan.having(role)
+        if len(columns) < 2:
+            return columns[0] if columns else None
+        if role == "time":  # the day, then the time of day
+            columns.sort(
+                key=lambda column: bool(column.sample and re.match(words.TIME_OF_DAY, column.sample[0]))
+            )
+        texts = [pc.utf8_trim_whitespace(column.cells.cast(pa.string())) for column in columns]
+        if role == "time":
+            texts[0] = pc.replace_substring_regex(texts[0], r" 00:00:00(\.0*)?$", "")
+        return Column(columns[0].name, pc.binary_join_element_wise(*texts, separator))
+
+    def _row_numbers(self) -> tuple[Axis, np.ndarray]:
+        return row_numbers(len(self.table)), np.arange(len(self.table))
+
+    def _times(self) -> tuple[Axis, np.ndarray]:
+        """The axis and each row's place on it, once the rows with no time are dropped."""
+        column = self._joined("time", " ")
+        assert column is not None
+        times, values = column.distinct
+        axis = parse_times(values, self.options.get("date_order"), self.mark, self.notes)
+        unknown = axis.ticks == NO_TIME
+        if unknown.any() or times.min() < 0:
+            timed = ~np.append(unknown, True)[times]
+            example = quoted(values[unknown][0]) if unknown.any() else "an empty cell"
+            if not timed.any() or unknown.sum() > max(2, len(values) / 20):
+                raise Unreadable(
+                    f"{example} in column {quoted(column.name)} is no time; write times as "
+                    "2026-03-14 09:00, or give another column the role 'time' in roles"
+                )
+            self.notes.append(
+                f"Dropped {counted(int((~timed).sum()), 'row')} with no time, such as {example}."
+            )
+            self.table.keep(timed)
+            times = times[timed]
+        if (
+            column.is_text
+            and re.match(words.TIME_OF_DAY, values[0])
+            and (np.diff(axis.ticks[times]) < -_HALF_DAY).any()
+        ):
+            raise Unreadable(
+                f"the times in column {quoted(column.name)} pass midnight but give no date; add it"
+            )
+        return axis, times
+
+    def _drop_unnamed_rows(self) -> None:
+        for role in ("host", "metric"):
+            for at in range(len(self.plan.having(role))):
+                column = self.plan.having(role)[at]
+                named = column.distinct[0] >= 0
+                if not named.any():
+                    raise Unreadable(f"column {quoted(column.name)} is empty; give it another role in roles")
+                if not named.all():
+                    self.notes.append(f"Dropped {counted(int((~named).sum()), 'row')} with no {role}.")
+                    self.table.keep(named)
+
+
+def _names_and_units(columns: list[Column]) -> list[tuple[str, str]]:
+    """Each header without its unit, unless only the units tell the headers apart."""
+    pairs = [split_unit(column.name) for column in columns]
+    if len({name for name, _ in pairs}) == len(pairs):
+        return pairs
+    return [(column.name, unit) for column, (_, unit) in zip(columns, pairs, strict=True)]
+
+
+def _are_metrics(names: list[str], units: np.ndarray) -> bool:
+    """Whether units or names show the columns to be different measurements, and not one on many hosts."""
+    bases = {scale_of(unit)[1] for unit in units}
+    measured = [words.measured(name) for name in names]
+    if len(bases - {""}) > 1 or (
+        len(bases) > 1 and 2 * sum(units == "") >= len(units) - 1 > 0 and len(set(measured)) > 1
+    ):
+        return True
+    if len(names) == 1:
+        return bool(measured[0]) or words.key(names[0]) in words.VALUE
+    # Hosts of one kind differ by a number, as mem-01 and mem-02 do.
+    kinds = {re.sub(r"[-.]\d+|(?<=[a-z])0\d+", "", name) for name in names}
+    return 2 * sum(map(bool, measured)) >= len(names) and len(set(measured)) > 1 and len(kinds) == len(names)

@@ -1,0 +1,122 @@
+"""Replies to Prometheus range queries, parsed piece by piece.
+
+A sample parsed by `json` takes about 200 bytes. Here each series' samples go straight into arrays as they
+arrive, and only what is left of the reply, its labels and messages, is parsed as JSON.
+"""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fleetlens import progress
+from fleetlens.io.errors import Unreadable
+from fleetlens.io.labels import label_table
+from fleetlens.io.series import Measure, Part, Samples, identify
+from fleetlens.io.times import SECOND, Axis
+from fleetlens.receipt import counted
+
+# Neither can occur within a JSON string: the quotes would be escaped, and samples hold only numbers.
+_START = re.compile(rb'"values"\s*:\s*(?=\[\s*\[)')
+_END = re.compile(rb"\]\s*\]")
+_LONGEST_START = 256
+_NOT_A_REPLY = "it is not a complete reply to a Prometheus range query"
+_SAMPLE_LINE = re.compile(r"^([A-Za-z_:][\w:]*)(\{.*\})? +(\S+) +([\d.]+)", re.MULTILINE)
+
+
+@dataclass
+class Reply:
+    """Series, each with its labels and a (samples, 2) array of epoch seconds and values."""
+
+    series: list[tuple[dict[str, str], np.ndarray]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def parse_reply(pieces: Iterable[bytes]) -> Reply:
+    """Parse one reply, given as UTF-8 cut anywhere. The server's error is raised as an `Unreadable`."""
+    outline, pending, arrays = bytearray(), b"", []
+    try:
+        for piece in pieces:
+            progress.report()
+            pending += piece
+            done = 0
+            while (start := _START.search(pending, done)) and (end := _END.search(pending, start.end())):
+                outline += pending[done : start.end()] + b"%d" % len(arrays)
+                arrays.append(_samples(pending[start.end() : end.end()]))
+                done = end.end()
+            rest = start.start() if start else max(done, len(pending) - _LONGEST_START)
+            outline += pending[done:rest]
+            pending = pending[rest:]
+        return _reply(json.loads(outline + pending), arrays)
+    except Unreadable:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise Unreadable(_NOT_A_REPLY) from error
+
+
+def _samples(text: bytes) -> np.ndarray:
+    cells = pc.split_pattern(pa.array([text.translate(None, b'[]" \t\r\n').replace(b"null", b"NaN")]), ",")
+    return cells.values.cast(pa.float64()).to_numpy().reshape(-1, 2)
+
+
+def _reply(document: dict[str, Any], arrays: list[np.ndarray]) -> Reply:
+    if document.get("status") == "error":
+        raise Unreadable(f"Prometheus answered “{document['error']}”")
+    data = document["data"]
+    if (kind := data.get("resultType")) in ("vector", "scalar", "string"):
+        raise Unreadable(f"it answers an instant query with a {kind}; use a range query")
+    reply = Reply()
+    for key, verb in (("warnings", "warns"), ("infos", "remarks")):
+        reply.notes += [f"Prometheus {verb}: {str(text).rstrip('.')}." for text in document.get(key) or ()]
+    if histograms := sum("histograms" in series for series in data["result"]):
+        reply.notes.append(f"Left out the native histograms of {counted(histograms, 'series', 'series')}.")
+    for series in data["result"]:
+        if series.get("values", []) != []:
+            reply.series.append((dict(series.get("metric") or {}), arrays[series["values"]]))
+    return reply
+
+
+def part_of(replies: Iterable[Reply], name: str, stem: str, notes: list[str]) -> Part:
+    """The replies to one query, which may have been split by time or by series, as part of a fleet."""
+    pieces: dict[frozenset[tuple[str, str]], list[np.ndarray]] = {}
+    sets = {}
+    for reply in replies:
+        notes += reply.notes
+        for labels, samples in reply.series:
+            key = frozenset((label, str(value)) for label, value in labels.items())
+            pieces.setdefault(key, []).append(samples)
+            sets[key] = labels
+    if not pieces:
+        raise Unreadable(
+            "no series matched the query" + "".join(f" ({note.rstrip('.')})" for note in notes[:1])
+        )
+    # Of two samples for one cell the later is kept, so a series comes after the stale one that it replaces.
+    arrays = sorted(
+        ((row, samples) for row, group in enumerate(pieces.values()) for samples in group),
+        key=lambda piece: piece[1][0, 0],
+    )
+    rows = np.repeat(np.array([row for row, _ in arrays], np.int32), [len(samples) for _, samples in arrays])
+    times, seconds = pd.factorize(np.concatenate([samples[:, 0] for _, samples in arrays]))
+    if times.min() < 0 or np.abs(seconds).max() > 1e11:
+        raise Unreadable(_NOT_A_REPLY)
+    values = np.concatenate([samples[:, 1] for _, samples in arrays])
+    measure = Measure(None, Samples(rows, times.astype(np.int32), values), np.full(len(pieces), "", object))
+    axis = Axis("clock", np.rint(seconds * SECOND).astype(np.int64))
+    return identify(name, stem, axis, label_table(list(sets.values())), [measure], notes)
+
+
+def openmetrics_rows(text: str) -> list[list[str]]:
+    """The timed samples of an OpenMetrics file, as ``promtool`` backfills them, as a long table."""
+    samples = _SAMPLE_LINE.findall(text)
+    if not samples:
+        raise Unreadable("its samples have no times; save the reply to a range query instead")
+    return [
+        ["series", "value", "time"],
+        *([name + (labels or "{}"), *rest] for name, labels, *rest in samples),
+    ]

@@ -1,0 +1,159 @@
+"""Delimited text, and other rows of text, as a table."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from itertools import islice, zip_longest
+
+import chardet
+import pyarrow as pa
+import pyarrow.csv
+
+from fleetlens import progress
+from fleetlens.io import words
+from fleetlens.io.errors import Unreadable, quoted
+from fleetlens.io.header import HEAD_ROWS, Header, find_header
+from fleetlens.io.table import Table, columns_of
+
+# Left to choose among every encoding, a detector reads the few accents of a small file as rare scripts.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_ENCODINGS += ("cp1252", "cp1251", "cp932", "gb18030")  # type: ignore[assignment]
+_SNIFFED_CHARACTERS = 20_000
+_SEPARATOR_LINE = re.compile(rb'"?sep=(.)"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
+
+
+def as_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
+    """Text in any encoding as UTF-8."""
+    found = encoding or chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"]
+    if found is None:
+        raise Unreadable("it is not CSV, TSV, xlsx, Parquet or a reply from Prometheus")
+    if found == "ascii" and not encoding:
+        return data
+    if not encoding and not found.lower().startswith("utf"):
+        notes.append(f"The text was read as {found}; if names look wrong, set encoding.")
+    try:
+        return data.decode(found).encode().removeprefix(codecs.BOM_UTF8)
+    except (UnicodeError, LookupError) as error:
+        raise Unreadable(f"it is not {found} text; set encoding to the one it was saved in") from error
+
+
+def read_delimited(data: bytes, table: Table, separator: str | None) -> None:
+    """Fill ``table`` from UTF-8 text."""
+    start = 0
+    if declared := _SEPARATOR_LINE.match(data):
+        start, separator = declared.end(), separator or declared[1].decode()
+    lines = list(islice(_lines(data, start), 4 * HEAD_ROWS))
+    table.separator = separator = separator or _sniff(lines[:HEAD_ROWS])
+    try:
+        reader = _rows(lines, separator)
+        head, ends = [], [0]
+        for row in islice(reader, HEAD_ROWS):
+            head.append(row)
+            ends.append(reader.line_num)
+        header = find_header(head)
+        body = start + len("".join(lines[: ends[header.body]]).encode())
+        # Arrow is far the faster, but takes neither rows of unequal length nor padding before a quote.
+        padded = any(f'{separator} "' in line for line in lines[ends[header.body] :])
+        width = max(map(len, head[header.body :]), default=0)
+        cells = None if padded or not width else _read_even_rows(data, body, width, header, table)
+        if cells is None:
+            cells = _transposed(_rows(_lines(data, body), separator))
+    except csv.Error as error:
+        raise Unreadable("a quote in it is never closed") from error
+    _fill(table, header, cells)
+
+
+def read_rows(rows: Sequence[Sequence[str]], table: Table) -> None:
+    """Fill ``table`` from rows of text."""
+    header = find_header(rows[:HEAD_ROWS])
+    _fill(table, header, _transposed(rows[header.body :]))
+
+
+def _lines(data: bytes, start: int) -> io.TextIOWrapper:
+    stream = io.BytesIO(data)
+    stream.seek(start)
+    return io.TextIOWrapper(stream, "utf-8", newline="")
+
+
+def _rows(lines: Iterable[str], separator: str) -> "csv.Reader":  # type: ignore[name-defined]
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _sniff(lines: list[str]) -> str:
+    import clevercsv
+
+    # Every line gets its share, so that a very wide header does not crowd out the rows.
+    share = _SNIFFED_CHARACTERS // max(len(lines), 1)
+    shown = (re.sub(r'"[^"]*"', "q", line).replace("\0", "").rstrip("\r\n")[:share] for line in lines)
+    dialect = clevercsv.Sniffer().sniff("\n".join(shown), delimiters=list(",;\t|"))
+    return (dialect and dialect.delimiter) or ","
+
+
+def _read_even_rows(
+    data: bytes, start: int, width: int, header: Header, table: Table
+) -> list[pa.ChunkedArray] | None:
+    """The columns from byte ``start`` on, or None unless every row has ``width`` cells."""
+    notes = []
+
+    def uneven(row: pyarrow.csv.InvalidRow) -> str:
+        if not row.text.strip(f" \t\x1a{table.separator}"):
+            return "skip"
+        if row.actual_columns < width and data.endswith(b"\n" + row.text.encode()):
+            notes.append(f"Dropped the last line, {quoted(row.text)}, which is cut short.")
+            return "skip"
+        return "error"
+
+    # Everything stays text but the times, which Arrow types if they are all ISO 8601 or numbers.
+    names = [str(column) for column in range(width)]
+    times = {
+        str(at) for at, name in enumerate(header.names or ()) if words.key(name) in ("time", "timestamp")
+    }
+    try:
+        columns = pyarrow.csv.read_csv(
+            pa.BufferReader(pa.py_buffer(data)[start:]),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=min(max(2**22, width * 2**15), 2**28)),
+            pyarrow.csv.ParseOptions(
+                delimiter=table.separator,
+                newlines_in_values=data.find(b'"', start) >= 0,
+                invalid_row_handler=uneven,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types={name: pa.string() for name in names if name not in times},
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        ).columns
+    except pa.ArrowInvalid:
+        return None
+    table.notes += notes
+    return columns
+
+
+def _transposed(rows: Iterable[Sequence[str]]) -> list[pa.ChunkedArray]:
+    """Rows of any lengths as columns, with short rows padded."""
+    pieces = []
+    remaining = (row for row in rows if row)
+    while batch := list(islice(remaining, 50_000)):
+        progress.report()
+        columns = (pa.array([cell or None for cell in cells], pa.string()) for cells in zip_longest(*batch))
+        pieces.append(pa.table({str(at): cells for at, cells in enumerate(columns)}))
+    return pa.concat_tables(pieces, promote_options="default").columns if pieces else []
+
+
+def _fill(table: Table, header: Header, cells: list[pa.ChunkedArray]) -> None:
+    if not cells:
+        raise Unreadable("it has a header but no rows")
+    names = header.names or [""] * len(cells)
+    for extra in cells[len(names) :]:
+        if stray := next(filter(str.strip, extra.drop_null()[:100].to_pylist()), None):
+            raise Unreadable(
+                f"a row has more cells than the header, ending in {quoted(stray)}; "
+                "quote the cells that hold the separator, or set separator"
+            )
+    blank = pa.chunked_array([pa.nulls(len(cells[0]), pa.string())])
+    table.columns = columns_of(names, (cells + [blank] * len(names))[: len(names)])
+    table.has_header = header.names is not None
+    table.notes += header.notes

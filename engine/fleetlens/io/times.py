@@ -1,0 +1,159 @@
+"""Times as people write them: dates in any spelling, epochs, spreadsheet serials and step numbers."""
+
+import re
+import warnings
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from fleetlens.io import words
+from fleetlens.io.errors import Unreadable, quoted
+
+SECOND = 1_000_000  # ticks in a second, or in a step
+NO_TIME = np.iinfo(np.int64).min  # as NumPy's NaT
+
+_DAY = 86_400
+_EPOCH_SECONDS = (6.3e8, 4.2e9)  # 1990 to 2100
+_SERIAL_DAYS = (32_874, 60_000)  # 1990 to 2064
+_SERIAL_OF_1970 = 25_569
+_COMPACT_DATE = r"(?:199|20[0-3])\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?"
+_DAY_AND_MONTH = r"^(?:[A-Za-z]{3,9},? )?(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)\b,?(.*)$"
+_OFFSET = r"(?i)\d:?\d\d(?:[.,]\d+)? ?(?:[ap]m ?)?(?:z|[+-]\d\d?(?::?\d\d)?)$|\b(?:utc|gmt)\b"
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The distinct times of one source, or the names of its categories."""
+
+    kind: Literal["clock", "steps", "categories"]
+    ticks: np.ndarray  # NO_TIME where a cell holds none
+    local: np.ndarray | bool = False  # which ticks are wall-clock times that give no zone
+    zone: str | None = None  # the zone that a typed column carries
+
+
+def row_numbers(count: int) -> Axis:
+    return Axis("steps", np.arange(count) * SECOND)
+
+
+def parse_times(values: pd.Index, date_order: str | None, mark: str, notes: list[str]) -> Axis:
+    """Distinct cells as an axis. ``mark`` is the file's decimal mark."""
+    if isinstance(values, pd.DatetimeIndex):
+        zone = getattr(values.tz, "key", None)
+        return Axis("clock", values.as_unit("us").asi8, values.tz is None, zone)
+    if isinstance(values, pd.TimedeltaIndex):
+        return Axis("steps", values.as_unit("us").asi8)
+    if pd.api.types.is_numeric_dtype(values):
+        return _from_numbers(values.to_numpy(float), notes)
+    texts = pd.Series(values, dtype="str")
+    if not texts.str.isascii().all():
+        texts = texts.str.normalize("NFKC")
+    if (dated := texts.str.contains(words.DATE)).any():
+        return _from_dates(texts.where(dated), date_order, mark, notes)
+    if (of_day := texts.str.contains(words.TIME_OF_DAY)).any():
+        notes.append("The times have no date, so the steps count seconds from midnight.")
+        return Axis("steps", _ticks("1970-01-01 " + texts.where(of_day)))
+    return _from_numbers(_numbers(texts, mark), notes)
+
+
+def _numbers(texts: pd.Series, mark: str) -> np.ndarray:
+    if texts.str.contains(r"^\d[.,]\d{1,5}E\+(?:09|1\d)$").all():
+        raise Unreadable(f"a spreadsheet has rounded its times, as in {quoted(texts[0])}; export it again")
+    thousands = "." if mark == "," else ","
+    grouped = texts.str.contains(r"^\d{1,3}(?:[., ]\d{3}){2,}$")
+    texts = texts.mask(grouped, texts.str.replace(r"\D", "", regex=True))
+    texts = texts.str.replace(rf"(\d)[ {thousands}](\d{{3}})\b", r"\1\2", regex=True).str.replace(",", ".")
+    prefixes = "|".join(words.STEP_PREFIX)
+    texts = texts.str.replace(rf"(?i)^(?:{prefixes})[ _]?(\d)", r"\1", regex=True)
+    return pd.to_numeric(texts, errors="coerce").to_numpy(float)
+
+
+def _from_numbers(numbers: np.ndarray, notes: list[str]) -> Axis:
+    known = numbers[np.isfinite(numbers)]
+    middle = np.median(known) if len(known) else 0.0
+    if re.fullmatch(_COMPACT_DATE, f"{middle:.0f}") or (
+        len(known) and re.fullmatch(_COMPACT_DATE, f"{known[0]:.0f}")
+    ):
+        texts = pd.Series(np.nan_to_num(numbers).astype(np.int64)).astype("str")
+        if (compact := texts.str.fullmatch(_COMPACT_DATE)).sum() == len(known):
+            return Axis("clock", _ticks(texts.where(compact)), local=True)
+    if any(_EPOCH_SECONDS[0] < middle / 1000**power < _EPOCH_SECONDS[1] for power in range(4)):
+        # Seconds, milliseconds, microseconds and nanoseconds of these years never overlap.
+        power = np.searchsorted([1e11, 1e14, 1e17], numbers)
+        return Axis("clock", _rounded(numbers * np.array([1e6, 1e3, 1.0, 1e-3])[power]))
+    if (
+        _SERIAL_DAYS[0] < middle < _SERIAL_DAYS[1]
+        and np.quantile(known, 0.05, method="higher") > _SERIAL_DAYS[0]
+    ):
+        notes.append("The times were read as a spreadsheet's serial dates.")
+        return Axis("clock", _rounded(np.round((numbers - _SERIAL_OF_1970) * _DAY) * SECOND), local=True)
+    return Axis("steps", _rounded(numbers * SECOND))
+
+
+def _rounded(ticks: np.ndarray) -> np.ndarray:
+    known = np.abs(ticks) < 2.0**61
+    return np.where(known, np.rint(np.where(known, ticks, 0)).astype(np.int64), NO_TIME)
+
+
+def _from_dates(texts: pd.Series, order: str | None, mark: str, notes: list[str]) -> Axis:
+    # GMT+0100 is an offset as it stands, though POSIX would turn its sign.
+    texts = texts.str.replace(r"(?:GMT|UTC)([+-]\d[\d:]*)(?: \(.*\))?$", r"\1", regex=True)
+    texts = texts.str.replace(r"(:\d\d ?[+-]\d{4}) [A-Z]+$| @", r"\1", regex=True)
+    local = ~texts.str.contains(_OFFSET).to_numpy(bool) | ~texts.str.contains("[:T]").to_numpy(bool)
+    if not (doubtful := texts.str.match(_DAY_AND_MONTH)).any():
+        return Axis("clock", _ticks(texts), local)
+    parts = texts[doubtful].str.extract(_DAY_AND_MONTH)
+    first, second, year, rest = parts[0], parts[2], parts[3].str.pad(3, fillchar="0"), parts[4]
+    year = year.str.pad(4, fillchar="2")
+
+    def ticks(order: str) -> np.ndarray:
+        day, month = (first, second) if order == "dmy" else (second, first)
+        return _ticks(
+            texts.mask(doubtful, (year + "-" + month + "-" + day + rest).where(month.astype(int) <= 12))
+        )
+
+    if order is None:
+        day_first, month_first = first.astype(int) > 12, second.astype(int) > 12
+        if day_first.any() and month_first.any():
+            one, other = (quoted(texts[doubtful][sure].iloc[0]) for sure in (day_first, month_first))
+            raise Unreadable(f"{one} has the day first but {other} the month; write all dates one way")
+        if month_first.any():
+            order = "mdy"
+        elif (
+            day_first.any()
+            or (parts[1] == ".").all()
+            or mark == ","
+            or (first.astype(int) == second.astype(int)).all()
+        ):
+            order = "dmy"
+        elif (order := _more_regular({order: ticks(order) for order in ("dmy", "mdy")})) is None:
+            raise Unreadable(
+                f"{quoted(texts[doubtful].iloc[0])} may have the day or the month first; "
+                "set date_order to 'dmy' or 'mdy'"
+            )
+        notes.append(f"Dates were read with the {'day' if order == 'dmy' else 'month'} first.")
+    return Axis("clock", ticks(order), local)
+
+
+def _ticks(texts: pd.Series) -> np.ndarray:
+    """Dates that start with the year or name their month, so that no spelling of them is in doubt."""
+    with warnings.catch_warnings(action="ignore"):  # of unknown zone names, which come back as no time
+        return (
+            pd.DatetimeIndex(pd.to_datetime(texts, format="mixed", utc=True, errors="coerce"))
+            .as_unit("us")
+            .asi8
+        )
+
+
+def _more_regular(readings: dict[str, np.ndarray]) -> str | None:
+    """The reading whose times lie on a regular grid, unless both do or neither does."""
+    filled, even = {}, {}
+    for order, ticks in readings.items():
+        gaps = np.diff(np.unique(ticks[ticks != NO_TIME]))
+        if not len(gaps):
+            return None
+        filled[order] = min(1.0, np.median(gaps) / gaps.mean())
+        even[order] = gaps.min() == gaps.max()
+    best, other = sorted(readings, key=lambda order: (even[order], filled[order]), reverse=True)
+    return best if even[best] > even[other] or filled[best] > 1.2 * filled[other] else None

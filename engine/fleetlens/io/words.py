@@ -1,0 +1,104 @@
+"""What people call the columns of their metrics, and how they write the cells."""
+
+import re
+import unicodedata
+from functools import lru_cache
+from typing import Literal
+
+from fleetlens.io.units import is_unit, split_unit
+
+Kind = Literal["empty", "number", "date", "text", "flag", "other"]
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
+
+
+TIME = _words(
+    "timestamp time datetime date_time time_stamp ts date t epoch unixtime unix_time step time_step tick "
+    "elapsed zeit zeitstempel datum uhrzeit fecha hora heure horodatage"
+)
+# From the surest to the least sure.
+HOST = _words(
+    "host hostname host_name host_id fqdn instance instance_id node nodename node_name node_id server "
+    "server_name server_id machine machine_id computer vm vm_id vm_name pod container device device_id "
+    "sensor sensor_id series series_id name id"
+)
+METRIC = _words("metric metric_name metricname measurement measure field variable counter kpi item")
+VALUE = _words("value values val metric_value reading wert valeur valor")
+UNIT = _words("unit units einheit")
+ANNOTATION = _words("label labels class anomaly is_anomaly ground_truth")
+ROW_NUMBER = _words("index unnamed_0 row id")
+TOTAL = _words("total totals grand_total sum summe gesamt average mean")
+VERSION = _words("version build release revision commit firmware kernel image")
+# A column whose name ends in one of these holds names, even if they are written in digits.
+ATTRIBUTE = VERSION + _words(
+    "rack zone az region cluster dc datacenter site shard pool group tier port ip id model generation os "
+    "job team owner env slot cores cpus vcpus sockets serial"
+)
+STEP_PREFIX = ("", *_words("t ts time step tick s sec m min minute h hour d day w week month v x col"))
+
+_MEASURED = re.compile(
+    r"(?<![a-z])(cpu|mem|ram|swap|disk|net|io|iops|rx|tx|load|util|usage|latency|p\d\d|req|requests?|qps|rps|"
+    r"errors?|err|throughput|queue|temp|humidity|pressure|light|co2|power|voltage|current|fan|flow|speed|"
+    r"vibration|bytes|pct|percent|idle|iowait|used|free|reads?|writes?|heap|gc|threads|connections)"
+    r"(?:ory|work|erature|i[sz]ation)?(?![a-z])"
+)
+
+MISSING = frozenset(
+    (
+        "",
+        "no data",
+        *_words("nan na n/a null none nil undefined - -- – — ? . \\n <na> #n/a #nv #div/0! #value! #wert!"),
+    )
+) | frozenset(_words("#ref! #num! #name? #null! #zahl! inf +inf -inf infinity +infinity -infinity ∞ -∞"))
+
+# These patterns suit both Python and Arrow.
+NUMBER = (
+    r"^(?P<sign>[-+−]?)(?P<currency>[$€£]?)(?P<digits>\d+(?:[ '’]\d{3})*(?:[.,]\d+)*[.]?|[.,]\d+)"
+    r"(?P<exponent>(?:[eE][-+]?\d+)?) ?(?P<suffix>(?:[^\d\s.,:+-][^\d]*)?)$"
+)
+DOT_DECIMAL = r"^(?:\d*|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d*)?$"
+COMMA_DECIMAL = r"^(?:\d*|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d+)?$"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+DATE = (
+    r"(?i)^(?:[a-z]{3,9},? )?(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/](?:\d{4}|\d\d)|\d\d?\.\d\d?\.\d{4}"
+    rf"|\d\d\.\d\d\.\d\d|\d{{8}}T\d{{4,6}}Z?|\d\d?\.?[- /]?{_MONTH}[- /,]*(?:\d{{4}}|\d\d)"
+    rf"|{_MONTH} +\d\d?(?:st|nd|rd|th)?,? (?:[\d:]+ (?:[a-z]+ )?)?\d{{4}})(?:$|[ T,_.+@])"
+)
+TIME_OF_DAY = r"(?i)^\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?$"
+
+_number, _digits = re.compile(NUMBER), re.compile(f"{DOT_DECIMAL}|{COMMA_DECIMAL}")
+_date = re.compile(f"{DATE}|{TIME_OF_DAY.removeprefix('(?i)')}")
+
+
+def key(name: str) -> str:
+    """A column's name without its case, punctuation and bracketed remarks: "Time (UTC)" is "time"."""
+    bare = re.sub(r"[(\[].*[)\]]\s*$", "", name)
+    return re.sub(r"[\W_]+", "_", bare.casefold()).strip("_")
+
+
+def names_time(key: str) -> bool:
+    """Whether a column with this `key` is plainly the time."""
+    return re.sub(r"_(utc|local|unix|epoch|s|sec|seconds|ms|us|ns)$", "", key) in TIME
+
+
+def measured(name: str) -> frozenset[str]:
+    """The words in a name that say what was measured."""
+    return frozenset(_MEASURED.findall(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", split_unit(name)[0]).casefold()))
+
+
+@lru_cache(maxsize=4096)
+def kind_of(cell: str) -> Kind:
+    """What one cell of text looks like."""
+    cell = unicodedata.normalize("NFKC", cell).strip()
+    if cell.casefold() in MISSING:
+        return "empty"
+    if _date.match(cell):
+        return "date"
+    if (number := _number.match(cell)) and _digits.match(re.sub("[ '’]", "", number["digits"])):
+        suffix = number["suffix"]
+        # "12 widgets" is a number, but "8xlarge" is a name.
+        if not suffix or is_unit(suffix) or cell.endswith(f" {suffix}"):
+            return "number"
+    return "flag" if cell.casefold() in ("true", "false") else "text"
