@@ -4,63 +4,68 @@ It labels a few hundred blocks of rows, each known only by its moments, and a ri
 lasso, so that a regime's best Θ is (S + λI)⁻¹.
 """
 
-from functools import lru_cache, reduce
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy.linalg import lapack
 
-from fleetlens.compute import map_chunks
+from fleetlens.compute import kernel, map_chunks
 from fleetlens.ticc.assignment import cheapest_path
 from fleetlens.ticc.lasso import log_det
 from fleetlens.ticc.windows import Series, moments_of
 
 _SHORTEST_BLOCK = 20
 _MOST_BLOCKS = 2_048
-_MOST_BYTES = 2**27
+_MOST_BYTES = 2**28
 _LEAST_RIDGE = 1e-6
 _MOST_ITERATIONS = 10
 
 
 class Blocks:
-    """Consecutive blocks of a series' usable rows. A group of them is a boolean mask, (blocks,).
+    """Consecutive blocks of a series' usable rows. Labels (blocks,) sort them into groups 0, 1, ….
 
-    A search meets the same groups over and over, so what is learned about each is kept.
+    A search meets the same groups over and over, so their costs are kept, keyed by their members.
     """
 
     def __init__(self, series: Series, sparsity: float) -> None:
+        # Moments are symmetric, and the search is bound by memory traffic, so only a triangle is stored.
+        self._upper = np.triu_indices(series.width + 1)
+        n_entries = len(self._upper[0])
+        self._unpack = np.empty((series.width + 1, series.width + 1), np.intp)
+        self._unpack[self._upper] = self._unpack.T[self._upper] = np.arange(n_entries)
+        self._copies = np.bincount(self._unpack.ravel())
+
         rows = np.flatnonzero(series.usable)
-        affordable = min(_MOST_BLOCKS, _MOST_BYTES // (8 * (series.width + 1) ** 2))
-        count = max(1, min(len(rows) // _SHORTEST_BLOCK, int(2 * np.sqrt(len(rows))), affordable))
-        pieces = np.array_split(rows, count)
-        self.moments = np.empty((count, series.width + 1, series.width + 1))
+        wanted = min(len(rows) // _SHORTEST_BLOCK, int(2 * np.sqrt(len(rows))), _MOST_BLOCKS)
+        pieces = np.array_split(rows, max(1, min(wanted, _MOST_BYTES // (8 * n_entries))))
+        self._packed = np.empty((len(pieces), n_entries))
 
         def measure(chunk: slice) -> None:
-            self.moments[chunk] = [moments_of(series, piece) for piece in pieces[chunk]]
+            self._packed[chunk] = [moments_of(series, piece)[self._upper] for piece in pieces[chunk]]
 
-        map_chunks(measure, count, 16, "Measuring the series")
-        self.sizes = self.moments[:, -1, -1].copy()
+        map_chunks(measure, len(pieces), 16, "Measuring the series")
+        self.sizes = self._packed[:, -1].copy()
         starts = np.array([0] + [piece[0] for piece in pieces[1:]])
         self._lengths = np.diff(starts, append=len(series.usable))
         self._bounds = np.unique(np.searchsorted(starts, series.bounds))
         self._ridge = max(sparsity, _LEAST_RIDGE)
-        self._flat = self.moments.reshape(count, -1)
-        self._pooled = {}
-        self._group_costs: dict[bytes, float] = {}
-        self._block_costs: dict[bytes, np.ndarray] = {}
+        self._group_costs: dict[int, float] = {}
+        self._block_costs: dict[int, np.ndarray] = {}
 
     def __len__(self) -> int:
-        return len(self.moments)
+        return len(self.sizes)
 
     def row_labels(self, labels: np.ndarray) -> np.ndarray:
         return np.repeat(labels, self._lengths)
 
-    def pool(self, weights: np.ndarray) -> np.ndarray:
-        """The moments of each group, or weighted sum, in ``weights`` (groups, blocks)."""
-        return (weights.astype(float) @ self._flat).reshape(len(weights), *self.moments.shape[1:])
+    def pool(self, labels: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """The sum of each group's moments, (groups, nw + 1, nw + 1)."""
+        weights = np.ones(len(self)) if weights is None else weights
+        return _sum_by_label(self._packed, labels, weights, labels.max() + 1).take(self._unpack, axis=1)
 
-    def totals(self, forms: np.ndarray) -> np.ndarray:
-        """Σ [X_t, 1]ᵀ F [X_t, 1] over each block, for each F in ``forms``: (forms, blocks)."""
-        return forms.reshape(len(forms), -1) @ self._flat.T
+    def project(self, labels: np.ndarray, forms: np.ndarray) -> np.ndarray:
+        """The mean of [X_t, 1]ᵀ F [X_t, 1] over each block, with its own group's F among ``forms``."""
+        return _dot_by_label(self._packed, labels, self._pack(forms)) / self.sizes
 
     def inverse(self, moments: np.ndarray) -> tuple[np.ndarray, float]:
         """The form F that gives 1 + (X_t − μ)ᵀΘ(X_t − μ) for a group's best μ and Θ, and −log det Θ."""
@@ -68,49 +73,49 @@ class Blocks:
         root, _ = lapack.dtrtri(factor)
         return root @ root.T, 2 * np.log(factor.diagonal()).sum()
 
-    def group_cost(self, *parts: np.ndarray) -> float:
-        """The cost of settled groups' rows under one Gaussian, at its best, up to a constant for each row."""
-        if (key := reduce(np.logical_or, parts).tobytes()) not in self._group_costs:
-            moments = reduce(np.add, map(self._moments_of, parts))
-            self._group_costs[key] = 0.5 * moments[-1, -1] * log_det(self._ridged(moments))
-        return self._group_costs[key]
+    def union_costs(self, labels: np.ndarray) -> np.ndarray:
+        """The cost of each pair of groups under one Gaussian; on the diagonal, of each group alone."""
+        keys, moments = _keys(labels), self.pool(labels)
+        costs = np.empty((len(keys), len(keys)))
+        for a, b in combinations_with_replacement(range(len(keys)), 2):
+            if (key := keys[a] | keys[b]) not in self._group_costs:
+                union = moments[a] if a == b else moments[a] + moments[b]
+                self._group_costs[key] = union[-1, -1] * log_det(self._ridged(union)) / 2
+            costs[a, b] = costs[b, a] = self._group_costs[key]
+        return costs
 
     def switches(self, labels: np.ndarray) -> np.ndarray:
-        """How often each pair of groups meets within a host, (groups, groups) and symmetric."""
-        within = np.ones(len(self), bool)
-        within[self._bounds[:-1]] = False
-        within = within[1:] & (labels[1:] != labels[:-1])
+        """How often each pair of groups meets within a host, (groups, groups)."""
+        changes = np.setdiff1d(np.flatnonzero(np.diff(labels)) + 1, self._bounds, assume_unique=True)
         counts = np.zeros((labels.max() + 1,) * 2)
-        np.add.at(counts, (labels[:-1][within], labels[1:][within]), 1)
+        np.add.at(counts, (labels[changes - 1], labels[changes]), 1)
         return counts + counts.T
 
     def settle(self, labels: np.ndarray, switch_penalty: float) -> np.ndarray:
         """Alternate update and assignment until the labels stop changing. Empty groups are dropped."""
         for _ in range(_MOST_ITERATIONS):
-            labels = _without_gaps(labels)
-            path, _ = cheapest_path(self._costs(groups_of(labels)), switch_penalty, self._bounds)
+            labels = _without_empty_groups(labels)
+            path, _ = cheapest_path(self._costs(labels), switch_penalty, self._bounds)
             if (path == labels).all():
                 return labels
             labels = path
-        return _without_gaps(labels)
+        return _without_empty_groups(labels)
 
-    def _costs(self, groups: np.ndarray) -> np.ndarray:
-        """Each block's cost under each group's Gaussian, (blocks, groups)."""
-        new = groups[[group.tobytes() not in self._block_costs for group in groups]]
-        if len(new):
-            forms = self.pool(new)
+    def _costs(self, labels: np.ndarray) -> np.ndarray:
+        """Each block's cost under each group's Gaussian, less its cost under the best, (blocks, groups)."""
+        keys = _keys(labels)
+        if new := [group for group, key in enumerate(keys) if key not in self._block_costs]:
+            forms = self.pool(labels)[new]
             for form in forms:
                 form[:], constant = self.inverse(form)
                 form[-1, -1] += constant + self._ridge * form[:-1, :-1].trace()
-            self._block_costs.update(zip(map(np.ndarray.tobytes, new), self.totals(forms) / 2, strict=True))
-        costs = np.stack([self._block_costs[group.tobytes()] for group in groups], axis=1)
+            totals = (self._packed @ self._pack(forms).T).T / 2
+            self._block_costs.update(zip((keys[group] for group in new), totals, strict=True))
+        costs = np.stack([self._block_costs[key] for key in keys], axis=1)
         return (costs - costs.min(axis=1, keepdims=True)).astype(np.float32)
 
-    def _moments_of(self, group):
-        key = group.tobytes()
-        if key not in self._pooled:
-            self._pooled[key] = self.moments[group].sum(axis=0)
-        return self._pooled[key]
+    def _pack(self, forms: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(forms[:, *self._upper] * self._copies)
 
     def _ridged(self, moments: np.ndarray) -> np.ndarray:
         average = moments / moments[-1, -1]
@@ -118,10 +123,29 @@ class Blocks:
         return average
 
 
-def groups_of(labels: np.ndarray) -> np.ndarray:
-    """The mask of each label, (groups, blocks)."""
-    return labels == np.arange(labels.max() + 1)[:, None]
+def _keys(labels: np.ndarray) -> list[int]:
+    """Each group's members, as the bits of one integer."""
+    members = np.packbits(labels == np.arange(labels.max() + 1)[:, None], axis=1)
+    return [int.from_bytes(bits.tobytes()) for bits in members]
 
 
-def _without_gaps(labels: np.ndarray) -> np.ndarray:
+def _without_empty_groups(labels: np.ndarray) -> np.ndarray:
     return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
+
+
+@kernel
+def _sum_by_label(rows: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_labels: int) -> np.ndarray:
+    sums = np.zeros((n_labels, rows.shape[1]))
+    for i in range(len(rows)):
+        row, weight, total = rows[i], weights[i], sums[labels[i]]
+        for j in range(len(row)):
+            total[j] += weight * row[j]
+    return sums
+
+
+@kernel
+def _dot_by_label(rows: np.ndarray, labels: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    products = np.empty(len(rows))
+    for i in range(len(rows)):
+        products[i] = np.dot(rows[i], vectors[labels[i]])
+    return products

@@ -1,16 +1,15 @@
-"""From raw metrics to standardised channels: spikes, gaps, and channels that say nothing."""
+"""From raw metrics to standardised channels, setting aside those that say nothing."""
 
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from fleetlens.compute import kernel, map_chunks, map_threads
+from fleetlens.compute import map_chunks, map_threads
+from fleetlens.ticc.mending import mend, usual_range
 from fleetlens.ticc.windows import Series
 
-# A value is extreme if it lies further outside the central 98% than that range is wide: 7σ for a Gaussian.
-_TAIL = 0.01
-_ROWS_SAMPLED = 20_000
+_ROWS_A_TASK = 20_000
 _ROUNDING = 8 * np.finfo(np.float64).eps
 _DUPLICATE_CORRELATION = 1 - 1e-6
 _MOST_MISSING = 0.3
@@ -22,7 +21,7 @@ class Scaling(NamedTuple):
     """How one column becomes a standardised channel."""
 
     column: int
-    low: float  # values beyond these two are extreme
+    low: float  # with `high`, the usual range
     high: float
     mean: float
     deviation: float
@@ -59,7 +58,8 @@ def apply_channels(x: np.ndarray, scalings: list[Scaling], bounds: np.ndarray, w
     def fill(channel: int) -> None:
         column, low, high, mean, deviation = scalings[channel]
         raw = x[:, column].astype(np.float64)
-        _mend(raw, low, high, bounds, window, gaps[channel])
+        gaps[channel] = mend(raw, low, high, bounds, window)
+        raw[gaps[channel]] = mean
         values[channel] = np.clip((raw - mean) / deviation, -_FARTHEST, _FARTHEST)
 
     map_threads(fill, range(len(scalings)))
@@ -77,8 +77,8 @@ def _learn_scaling(
         return "no values"
     if _alike(seen.min(), seen.max()):
         return "constant"
-    low, high = _fences(seen)
-    _mend(raw, low, high, bounds, window, gaps)
+    low, high = usual_range(seen)
+    gaps[:] = mend(raw, low, high, bounds, window)
     seen = raw[~gaps] if gaps.any() else raw
     if not len(seen):
         return "too many gaps"
@@ -95,41 +95,6 @@ def _learn_scaling(
 
 def _alike(least: float, most: float) -> bool:
     return most - least <= _ROUNDING * max(abs(least), abs(most))
-
-
-def _fences(seen: np.ndarray) -> tuple[float, float]:
-    sample = np.sort(seen[:: 1 + len(seen) // _ROWS_SAMPLED])
-    tail = int(np.ceil(_TAIL * len(sample))) if len(sample) >= 20 else 0
-    low, high = sample[tail], sample[-1 - tail]
-    return low - (high - low), high + (high - low)
-
-
-@kernel
-def _mend(
-    values: np.ndarray, low: float, high: float, bounds: np.ndarray, longest: int, gaps: np.ndarray
-) -> None:
-    """Bridge, in place, each run of up to ``longest`` missing or extreme values with a line.
-
-    In longer runs, missing values are marked in ``gaps`` and extreme ones are clipped, unless the usual
-    range is a single value, which would leave no trace of them.
-    """
-    for host in range(len(bounds) - 1):
-        first, end = bounds[host], bounds[host + 1]
-        last_good = first - 1
-        for t in range(first, end + 1):
-            if t < end and not low <= values[t] <= high:
-                continue
-            run = t - last_good - 1
-            for bad in range(last_good + 1, t):
-                if run <= longest:
-                    before = values[last_good if last_good >= first else t]
-                    after = values[t if t < end else last_good]
-                    values[bad] = before + (after - before) * (bad - last_good) / (run + 1)
-                elif not np.isfinite(values[bad]):
-                    values[bad], gaps[bad] = low, True
-                elif low < high:
-                    values[bad] = min(max(values[bad], low), high)
-            last_good = t
 
 
 def _too_gappy(gaps: np.ndarray, columns: list[int]) -> list[int]:
@@ -154,7 +119,7 @@ def _duplicates(values: np.ndarray, columns: list[int]) -> dict[int, int]:
         chunk = values[columns, rows].astype(np.float64)
         return chunk @ chunk.T
 
-    products = np.sum(map_chunks(products_of, values.shape[1], _ROWS_SAMPLED), axis=0)
+    products = np.sum(map_chunks(products_of, values.shape[1], _ROWS_A_TASK), axis=0)
     norms = np.sqrt(products.diagonal())
     same = np.tril(abs(products) > _DUPLICATE_CORRELATION * np.outer(norms, norms), -1)
     return {copy: columns[row.argmax()] for copy, row in zip(columns, same, strict=True) if row.any()}

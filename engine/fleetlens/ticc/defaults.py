@@ -5,17 +5,17 @@ import numpy as np
 from fleetlens.ticc.assignment import cheapest_path
 from fleetlens.ticc.windows import Series
 
-_LEAST_SPARSITY = 0.01
+_LEAST_SPARSITY = 0.03
 _LAGS = (2, 4, 8, 16)
 _ROWS_SAMPLED = 5_000
-_FEW_SWITCHES = 10
+_FEW_SWITCHES = 20
 _STEADY_SHARE = 0.85
-_WINDOWS_IN_A_SEGMENT = 4
+_WINDOWS_IN_A_SEGMENT = 2
 
 
 def automatic_sparsity(series: Series) -> float:
-    """√(log nw / T), the scale of the largest chance correlation."""
-    return float(max(np.sqrt(np.log(series.width + 1) / series.usable.sum()), _LEAST_SPARSITY))
+    """The size of the largest chance correlations in a regime that has a quarter of the T rows."""
+    return float(max(2 * np.sqrt(np.log(series.width + 1) / series.usable.sum()), _LEAST_SPARSITY))
 
 
 def least_switch_penalty(series: Series) -> float:
@@ -44,22 +44,20 @@ def first_switch_penalty(series: Series) -> float:
     return max(least, min(least * float(memory), np.diff(series.bounds).mean() / 10))
 
 
-def steady_switch_penalty(series: Series, costs: np.ndarray, switch_penalty: float) -> float:
-    """Double β until the labels under ``costs`` do not flicker.
+def flickers(series: Series, costs: np.ndarray, switch_penalty: float) -> bool:
+    """Whether the labels under ``costs`` have many brief segments, or many that hang on the value of β.
 
-    Real changes gain far more than they pay, so they survive a doubling, and flicker does not.
+    Real changes gain far more than they pay, so they survive a doubling of β, and flicker does not.
     """
     n_hosts = len(series.bounds) - 1
     lengths = _segment_lengths(series, costs, switch_penalty)
-    while (n_switches := len(lengths) - n_hosts) > 0:
-        brief = np.mean(lengths < _WINDOWS_IN_A_SEGMENT * series.window) > 0.25
-        if n_switches <= _FEW_SWITCHES and not brief:
-            break
-        lengths = _segment_lengths(series, costs, 2 * switch_penalty)
-        if len(lengths) - n_hosts >= _STEADY_SHARE * n_switches and not brief:
-            break
-        switch_penalty *= 2
-    return switch_penalty
+    if len(lengths) == n_hosts:
+        return False
+    if np.count_nonzero(lengths < _WINDOWS_IN_A_SEGMENT * series.window) > max(2, len(lengths) / 4):
+        return True
+    n_switches = len(lengths) - n_hosts
+    n_surviving = len(_segment_lengths(series, costs, 2 * switch_penalty)) - n_hosts
+    return n_switches > _FEW_SWITCHES * n_hosts and n_surviving < _STEADY_SHARE * n_switches
 
 
 def _segment_lengths(series: Series, costs: np.ndarray, switch_penalty: float) -> np.ndarray:

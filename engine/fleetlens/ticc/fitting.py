@@ -6,14 +6,12 @@ import numpy as np
 
 from fleetlens.ticc.alternation import FINE, ROUGH, Fit, Penalties, alternate, by_first_appearance
 from fleetlens.ticc.assignment import Regime
-from fleetlens.ticc.blocks import Blocks, groups_of
+from fleetlens.ticc.blocks import Blocks
 from fleetlens.ticc.lasso import Solution
 from fleetlens.ticc.search import search
 from fleetlens.ticc.selection import MOST_REGIMES, choose
 from fleetlens.ticc.windows import Series
 from fleetlens.ticc import defaults
-
-_MOST_RAISES = 3
 
 
 def fit_regimes(
@@ -32,7 +30,7 @@ def fit_regimes(
 
     def fit_once(k: int, beta: float) -> Fit:
         labels = search(blocks, k, beta, seed)
-        moments = blocks.pool(groups_of(labels))
+        moments = blocks.pool(labels)
         return alternate(series, blocks.row_labels(labels), moments, Penalties(sparsity, beta), ROUGH)
 
     def fit_at(beta: float) -> Fit:
@@ -56,11 +54,9 @@ def _tune_switch_penalty(series: Series, fit_at: Callable[[float], Fit], n_wante
     while len(fit.regimes) < n_wanted and beta > least:
         beta = max(beta / 2, least)
         fit = fit_at(beta)
-    for _ in range(_MOST_RAISES):
-        steady = defaults.steady_switch_penalty(series, fit.costs, beta)
-        if steady == beta:
-            break
-        fit, beta = fit_at(steady), steady
+    while defaults.flickers(series, fit.costs, beta):
+        beta *= 4 if defaults.flickers(series, fit.costs, 2 * beta) else 2
+        fit = fit_at(beta)
     return fit, beta
 
 

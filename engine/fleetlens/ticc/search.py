@@ -1,17 +1,16 @@
 """Where TICC starts from: a split-and-merge search over blocks of rows.
 
 TICC's loop only polishes its start, and the paper's start, a Gaussian mixture of single windows, is often
-wrong. This search cuts the series into too many groups, merges the cheapest pair until one group is left,
-and keeps the best grouping that it meets of each size. Each restart splits every group of such a grouping.
+wrong. This search cuts the series into too many groups and merges the cheapest pair until K are left. Each
+restart splits every group of the best result so far, and merges down again.
 """
 
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from fleetlens import progress
-from fleetlens.ticc.blocks import Blocks, groups_of
+from fleetlens.ticc.blocks import Blocks
 
 _FIRST_GROUPS = 16
 # Each restart looks for differences that last about this many blocks.
@@ -47,15 +46,14 @@ def _merge_down(blocks: Blocks, labels: np.ndarray, n_groups: int, switch_penalt
     """Merge the pair of groups that costs least, and settle, until at most ``n_groups`` are left."""
     while True:
         labels = blocks.settle(labels, switch_penalty)
-        groups = groups_of(labels)
-        costs = [blocks.group_cost(group) for group in groups]
+        unions = blocks.union_costs(labels)
+        alone = unions.diagonal()
         switching = switch_penalty * blocks.switches(labels)
-        if len(groups) <= n_groups:
-            return Grouping(sum(costs) + switching.sum() / 2, labels)
-        _, a, b = min(
-            (blocks.group_cost(groups[a], groups[b]) - costs[a] - costs[b] - switching[a, b], a, b)
-            for a, b in combinations(range(len(groups)), 2)
-        )
+        if len(alone) <= n_groups:
+            return Grouping(alone.sum() + switching.sum() / 2, labels)
+        losses = unions - alone - alone[:, None] - switching
+        np.fill_diagonal(losses, np.inf)
+        a, b = np.unravel_index(losses.argmin(), losses.shape)
         labels = np.where(labels == b, a, labels)
 
 
@@ -65,16 +63,15 @@ def _split(blocks: Blocks, labels: np.ndarray, span: int, random: np.random.Gene
     This is power iteration from a random start. Smoothing over ``span`` blocks favours lasting differences,
     and taking roots and signs keeps one wild block from deciding the direction.
     """
-    groups = groups_of(labels)
-    inverses = np.array([blocks.inverse(moments)[0] for moments in blocks.pool(groups)])
+    inverses = np.array([blocks.inverse(moments)[0] for moments in blocks.pool(labels)])
 
     def centred(scores: np.ndarray) -> np.ndarray:
-        return scores - (groups @ scores / groups.sum(axis=1))[labels]
+        return scores - (np.bincount(labels, scores) / np.bincount(labels))[labels]
 
     sides = random.standard_normal(len(blocks))
     for _ in range(_POWER_STEPS):
-        directions = inverses @ blocks.pool(groups * centred(sides) / blocks.sizes) @ inverses
-        scores = centred((blocks.totals(directions) * groups).sum(axis=0) / blocks.sizes)
+        directions = inverses @ blocks.pool(labels, centred(sides) / blocks.sizes) @ inverses
+        scores = centred(blocks.project(labels, directions))
         smooth = np.convolve(np.sign(scores) * np.sqrt(abs(scores)), np.ones(span))
         sides = np.sign(smooth[span // 2 :][: len(blocks)])
     return 2 * labels + (sides > 0)
