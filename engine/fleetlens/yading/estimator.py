@@ -13,8 +13,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fleetlens.compute import serial_blas
 from fleetlens.yading import sampling
-from fleetlens.yading.cut import cut_survey
+from fleetlens.yading.cut import cut_survey, judge
 from fleetlens.yading.frames import plan_reduction, reduce_series
+from fleetlens.yading.radii import inflection_radii
 from fleetlens.yading.survey import Placement, place_in_first, place_in_second, survey_fleet
 
 _PILOT_SIZE = 128
@@ -77,7 +78,7 @@ class Yading(ClusterMixin, BaseEstimator):
                 self.frames_, np.flatnonzero(self._present), rng
             )
             self.kdis_ = -np.sort(-self._survey.kdis[: self._survey.n_first]) * self._unit
-            self.smallest_group_ = self._survey.smallest_group
+            self.smallest_group_ = 20
             return self._cut_groups()
 
     def recut(self, *, detail: int | None = None, radii: str | Sequence[float] | None = None) -> Self:
@@ -105,8 +106,9 @@ class Yading(ClusterMixin, BaseEstimator):
         return self._reduction.scale / len(self._reduction.offset)
 
     def _cut_groups(self) -> Self:
-        radii = self.radii if isinstance(self.radii, str) else np.unique(self.radii) / self._unit
-        self._cut = cut_survey(self._survey, radii, self.detail)
+        reduction = self._reduction
+        offset = reduction.offset / reduction.scale if reduction.ordered else None
+        self._cut = cut_survey(self._survey, self._scaled_radii(), self.detail, offset)
         self.radii_ = self._cut.radii * self._unit
         labels, self.outlier_scores_ = self._judge(self._placement, self._present)
         sizes = np.bincount(labels + 1, minlength=self._cut.labels.max() + 2)[1:]
@@ -117,10 +119,14 @@ class Yading(ClusterMixin, BaseEstimator):
         return self
 
     def _judge(self, placement: Placement, present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        cut, exemplar = self._cut, placement.exemplar
-        scores = np.maximum(placement.distance, cut.reach[exemplar]) / cut.radius[exemplar]
-        scores[~present] = max(scores.max(), 2.0)
-        return np.where(scores <= 1, cut.labels[exemplar], -1), scores
+        labels, scores = judge(placement, self._cut)
+        labels[~present], scores[~present] = -1, max(scores[present].max(initial=0), 2.0)
+        return labels, scores
+
+    def _scaled_radii(self) -> np.ndarray | None:
+        if not isinstance(self.radii, str):
+            return np.unique(self.radii) / self._unit
+        return inflection_radii(self.kdis_ / self._unit) if self.radii == "kdis" else None
 
     def _check_options(self) -> None:
         if self.compare not in ("level", "shape"):

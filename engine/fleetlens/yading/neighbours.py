@@ -23,6 +23,7 @@ class NeighbourGraph(NamedTuple):
     pivots: np.ndarray  # (pivots, d)
     order: np.ndarray  # (pivots, n) the points, nearest to each pivot first
     distances: np.ndarray  # (pivots, n) in that order
+    pivot_of: np.ndarray  # (n,) each point's nearest pivot
 
 
 class Tree(NamedTuple):
@@ -76,7 +77,8 @@ def neighbour_graph(points: np.ndarray) -> NeighbourGraph:
         covered = np.minimum(covered, between[chosen[-1]])
     distances = pairwise(candidates[chosen], points)
     order = np.argsort(distances, axis=1)
-    return NeighbourGraph(points, candidates[chosen], order, np.take_along_axis(distances, order, axis=1))
+    ascending = np.take_along_axis(distances, order, axis=1)
+    return NeighbourGraph(points, candidates[chosen], order, ascending, distances.argmin(axis=0))
 
 
 def assign(frames: np.ndarray, graph: NeighbourGraph, stage: str) -> tuple[np.ndarray, np.ndarray]:
@@ -170,7 +172,7 @@ def _prim(
             reach = max(to_newest[i], kdis[i], own_kdis)
             link[i] = newest if reach < best[i] else link[i]
             best[i] = min(reach, best[i])
-        least = 1 << 62
+        least = 2**63 - 1
         for i in range(count):
             least = min(least, (np.int64(bits[i]) << 32) | i)
         slot = least & 0xFFFFFFFF

@@ -1,10 +1,15 @@
-"""The costly stage: sample the fleet twice, and tie every host to its nearest sampled series."""
+"""The costly stage: sample the fleet, and tie every host to its nearest sampled series, its exemplar.
+
+Only `reduce_series`, `place_in_first` and `place_in_second` read every host, and each treats every row on
+its own, so they may run on any chunk of rows anywhere.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from fleetlens.yading import sampling
+from fleetlens.yading import rare, sampling
+from fleetlens.yading.hierarchy import Hierarchy, build_hierarchy
 from fleetlens.yading.neighbours import (
     NeighbourGraph,
     Tree,
@@ -15,10 +20,9 @@ from fleetlens.yading.neighbours import (
 )
 
 K = 4  # The paper's k: kdis is the distance to the 4th neighbour, so the smallest group has 5 members.
-_FAR = 10  # A sample that holds fewer of a group than this covers it badly.
-SAMPLE_SIZE = 2000
-_SECOND_SIZE = 1200
-_POOL_SHARE = 0.1
+_FAR = 10  # A sample that holds no more of a group than this covers it badly.
+_NEIGHBOURS = 16
+_PLAIN_GROWTH = 0.25
 
 
 class Locator(NamedTuple):
@@ -26,64 +30,54 @@ class Locator(NamedTuple):
 
     first: NeighbourGraph
     far_kdis: np.ndarray  # Each first exemplar's distance to a far neighbour.
-    covered: float  # Hosts with a wider gap than this search the second sample too.
-    second: NeighbourGraph | None
+    second: NeighbourGraph | None = None
+    covered: float = np.inf  # Hosts with a wider gap than this search the second sample too.
 
 
 class Placement(NamedTuple):
-    """Each host's nearest exemplar."""
+    """Each host's exemplar, and its distance from it."""
 
     exemplar: np.ndarray
     distance: np.ndarray
 
 
 class Survey(NamedTuple):
-    """The exemplars (the sampled series, first sample first) and their density, ready to be cut."""
+    """The exemplars, first sample first, and their density: all that a cut needs."""
 
     points: np.ndarray  # (n, d)
-    weights: np.ndarray  # (n,) how many hosts each stands for
-    neighbours: np.ndarray
-    distances: np.ndarray
-    kdis: np.ndarray  # (n,) floored
-    dimension: np.ndarray
+    counts: np.ndarray  # (n,) the hosts that each stands for
+    neighbours: np.ndarray  # (n, neighbours)
+    k: int  # K, or less in a tiny fleet
+    kdis: np.ndarray  # (n,)
+    growth: np.ndarray  # (n,) log distance gained for each factor e of neighbours: 1 / local dimension
     tree: Tree
+    hierarchy: Hierarchy
     n_first: int
-    smallest_group: int
 
 
 def survey_fleet(
     frames: np.ndarray, rows: np.ndarray, rng: np.random.Generator
 ) -> tuple[Survey, Locator, Placement]:
-    """Survey the hosts ``rows`` of ``frames``, and place all of them."""
-    first = sampling.draw(rows, SAMPLE_SIZE, rng)
+    """Sample among the hosts ``rows`` of ``frames``, and place every host."""
+    first = sampling.draw(rows, sampling.SAMPLE_SIZE, rng)
     points = frames[first]
-    neighbours, distances = nearest_others(points, _FAR + 1)
-    locator = Locator(neighbour_graph(points), distances[:, -1], np.inf, None)
+    neighbours, distances = nearest_others(points, _NEIGHBOURS + 1)
+    locator = Locator(neighbour_graph(points), distances[:, : _FAR + 1].max(axis=1))
     placement = place_in_first(frames, locator)
-    weights = np.full(len(first), len(rows) / len(first))
-    smallest = K + 1
     if len(rows) > len(first):
-        gaps = coverage_gaps(placement, locator)[rows]
-        pool_size = int(min(_POOL_SHARE * len(rows), max(3 * _SECOND_SIZE, 0.02 * len(rows))))
-        covered = float(np.partition(gaps, -pool_size)[-pool_size]) * 1.00001
-        pool = rows[gaps > covered]
-        second = sampling.draw(np.setdiff1d(pool, first, assume_unique=True), _SECOND_SIZE, rng)
+        gaps = coverage_gaps(placement, locator)
+        pool = np.setdiff1d(rows[rare.worst_covered(gaps[rows])], first, assume_unique=True)
+        exemplar = placement.exemplar[pool]
+        pool = pool[np.lexsort((placement.distance[pool], exemplar, locator.first.pivot_of[exemplar]))]
+        second = pool[rare.draw_second_sample(frames[pool], gaps[pool], rng)]
         if len(second):
-            locator = locator._replace(covered=covered, second=neighbour_graph(frames[second]))
+            graph = neighbour_graph(frames[second])
+            locator = locator._replace(second=graph, covered=0.75 * float(gaps[second].min()))
             place_in_second(frames, locator, placement)
-            in_pool = np.isin(np.concatenate([first, second]), pool)
-            weights = np.where(in_pool, len(pool) / in_pool.sum(), (len(rows) - len(pool)) / (~in_pool).sum())
-            points = np.concatenate([points, frames[second]])
-            neighbours, distances = nearest_others(points, _FAR + 1)
-            if in_pool.sum() < len(pool):
-                smallest = sampling.size_to_see(in_pool.sum() / len(pool))
-    floor = _finest_radius(points)
-    floored = np.maximum(distances.astype(np.float64), floor)
-    kdis = floored[:, min(K, len(points) - 1)]
-    growth = np.log(floored[:, -1:] / floored[:, 1:-1]).mean(axis=1) if len(points) > 2 else kdis * 0
-    tree = spanning_tree(points, kdis)
-    survey = Survey(points, weights, neighbours, distances, kdis, growth, tree, len(first), smallest)
-    return survey, locator, placement
+            points = np.concatenate([points, graph.points])
+            neighbours, distances = nearest_others(points, _NEIGHBOURS + 1)
+    counts = np.bincount(placement.exemplar[rows], minlength=len(points))
+    return measure_density(points, counts, neighbours, distances, len(first)), locator, placement
 
 
 def place_in_first(frames: np.ndarray, locator: Locator) -> Placement:
@@ -99,14 +93,28 @@ def place_in_second(frames: np.ndarray, locator: Locator, placement: Placement) 
     """Move the badly covered hosts of ``placement`` to the second sample, where that is nearer."""
     if locator.second is not None:
         pool = np.flatnonzero(coverage_gaps(placement, locator) > locator.covered)
-        exemplar, distance = assign(frames[pool], locator.second, "Looking for rare groups")
+        exemplar, distance = assign(frames[pool], locator.second, "Placing hosts in rare groups")
         nearer = distance < placement.distance[pool]
         placement.exemplar[pool[nearer]] = exemplar[nearer] + len(locator.far_kdis)
         placement.distance[pool[nearer]] = distance[nearer]
 
 
+def measure_density(
+    points: np.ndarray, counts: np.ndarray, neighbours: np.ndarray, distances: np.ndarray, n_first: int
+) -> Survey:
+    """Steps 3 and 4 as far as they go without a radius: kdis, and the tree of clusters."""
+    k = min(K, max(1, len(points) // 5))
+    floored = np.maximum(distances[:, : k + 1].astype(np.float64), _finest_radius(points))
+    kdis = floored[:, -1].copy()
+    growth = np.full(len(points), _PLAIN_GROWTH)
+    if k > 1:  # Levina and Bickel's estimate of dimension, inverted.
+        growth = np.log(kdis[:, None] / floored[:, 1:k]).mean(axis=1)
+    tree = spanning_tree(points, kdis)
+    return Survey(points, counts, neighbours, k, kdis, growth, tree, build_hierarchy(tree, kdis), n_first)
+
+
 def _finest_radius(points: np.ndarray) -> float:
-    """Duplicates have a kdis of zero. Floor it at the data's own step, such as one count."""
+    """Duplicates have a kdis of zero. Floor it at two of the data's own steps, such as counts."""
     steps = np.diff(np.sort(points[:: -(-len(points) // 256)], axis=0), axis=0)
     steps = steps[steps > 1e-4]
     return max(2 * float(steps.min()) if len(steps) else 0.0, 1e-4 * points.shape[1])
