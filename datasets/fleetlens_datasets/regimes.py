@@ -1,4 +1,4 @@
-"""The benchmark of the TICC paper (Hallac et al., KDD 2017, section 6): regimes that differ only in structure."""
+"""The benchmark of the TICC paper (Hallac et al., KDD 2017): regimes that differ only in structure."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

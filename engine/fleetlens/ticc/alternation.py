@@ -67,7 +67,7 @@ def alternate(
         alive = np.flatnonzero(moments[:, -1, -1] > 0)
         if len(alive) < len(moments):
             labels, moments = np.searchsorted(alive, labels), moments[alive]
-            previous = previous and [previous[k] for k in alive]
+            previous = previous and [previous[k] for k in alive.tolist()]
             objective = np.inf
         fit = update_and_assign(series, moments, penalties, tolerance, previous)
         moved = np.flatnonzero((fit.labels != labels) & series.usable)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetlens.compute import kernel, map_chunks
-from fleetlens.ticc.lasso import Solution
-from fleetlens.ticc.windows import Series
+from fleetlens.compute import kernel, map_chunks, map_threads
+from fleetlens.ticc.lasso import Solution, log_det
+from fleetlens.ticc.windows import PartialRows, Series, stacked
 
 _ROWS_A_TASK = 4_096
 _TILE = 256
@@ -21,7 +21,7 @@ class Regime(NamedTuple):
 
 
 def row_costs(series: Series, regimes: Sequence[Regime], sparsity: float) -> np.ndarray:
-    """Each row's cost under each regime, (steps, K) float32; zero where its window is not usable.
+    """Each row's cost under each regime, (steps, K) float32; zero where there is no window to judge.
 
     The cost is the window's negative log-likelihood plus (λ/2)‖Θ‖₁. The paper leaves that term out of this
     step; with it, assignment and update descend one objective.
@@ -32,16 +32,33 @@ def row_costs(series: Series, regimes: Sequence[Regime], sparsity: float) -> np.
         return costs
     means = np.array([regime.mean for regime in regimes], np.float32)
     blocks = np.array([regime.solution.precision[:, :n] for regime in regimes], np.float32)
-    constants = np.array(
-        [sparsity * abs(solution.precision).sum() - solution.log_det for _, solution in regimes]
-    ) + series.width * np.log(2 * np.pi)
+    constants = np.array([_constant(theta.precision, theta.log_det, sparsity) for _, theta in regimes])
 
     def fill(starts: slice) -> None:
         rows = slice(starts.start + series.lead, starts.stop + series.lead)
         _window_costs(series.values, starts.start, series.usable[rows], means, blocks, constants, costs[rows])
 
     map_chunks(fill, steps - series.window + 1, _ROWS_A_TASK)
+    map_threads(lambda part: _fill_partial_costs(series, part, regimes, sparsity, costs), series.partial)
     return costs
+
+
+def _fill_partial_costs(
+    series: Series, part: PartialRows, regimes: Sequence[Regime], sparsity: float, costs: np.ndarray
+) -> None:
+    """Costs under each regime's marginal Gaussian over the channels that are present."""
+    present = np.flatnonzero(np.tile(part.channels, series.window))
+    for k, (mean, solution) in enumerate(regimes):
+        precision = np.linalg.inv(np.linalg.inv(solution.precision)[np.ix_(present, present)])
+        constant = _constant(precision, log_det(precision), sparsity)
+        for rows, windows in stacked(series, part.rows):
+            centred = windows[:, present] - np.tile(mean, series.window)[present]
+            costs[rows, k] = (constant + np.vecdot(centred @ precision, centred)) / 2
+
+
+def _constant(precision: np.ndarray, log_determinant: float, sparsity: float) -> float:
+    """The part of twice a row's cost that is the same for every row."""
+    return len(precision) * np.log(2 * np.pi) - log_determinant + sparsity * abs(precision).sum()
 
 
 @kernel

@@ -1,7 +1,7 @@
 """A miniature of TICC, on which a whole search costs about as much as one real iteration.
 
-It labels a few hundred blocks of rows, each known only by its moments, and a ridge λ·tr Θ stands in for the
-lasso, so that a regime's best Θ is (S + λI)⁻¹.
+It labels a few hundred blocks of rows, each known only by its moments, and a ridge r·tr Θ stands in for the
+lasso, so that a regime's best Θ is (S + rI)⁻¹.
 """
 
 from itertools import combinations_with_replacement
@@ -17,6 +17,8 @@ from fleetlens.ticc.windows import Series, moments_of
 _SHORTEST_BLOCK = 20
 _MOST_BLOCKS = 2_048
 _MOST_BYTES = 2**28
+# The lasso also shrinks the entries off the diagonal, so it matches a ridge larger than its own λ.
+_RIDGE = 2
 _LEAST_RIDGE = 1e-6
 _MOST_ITERATIONS = 10
 
@@ -48,7 +50,7 @@ class Blocks:
         starts = np.array([0] + [piece[0] for piece in pieces[1:]])
         self._lengths = np.diff(starts, append=len(series.usable))
         self._bounds = np.unique(np.searchsorted(starts, series.bounds))
-        self._ridge = max(sparsity, _LEAST_RIDGE)
+        self._ridge = max(_RIDGE * sparsity, _LEAST_RIDGE)
         self._group_costs: dict[int, float] = {}
         self._block_costs: dict[int, np.ndarray] = {}
 

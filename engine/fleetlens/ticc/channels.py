@@ -7,7 +7,7 @@ import numpy as np
 
 from fleetlens.compute import map_chunks, map_threads
 from fleetlens.ticc.mending import mend, usual_range
-from fleetlens.ticc.windows import Series
+from fleetlens.ticc.windows import Series, make_series
 
 _ROWS_A_TASK = 20_000
 _ROUNDING = 8 * np.finfo(np.float64).eps
@@ -48,7 +48,7 @@ def learn_channels(
         values, gaps = values[kept()], gaps[kept()]
     scalings = [s for s in found if isinstance(s, Scaling) and s.column not in reasons]
     set_aside = {names[column]: reason for column, reason in sorted(reasons.items())}
-    return _series(values, gaps, bounds, window), scalings, set_aside
+    return make_series(values, gaps, bounds, window), scalings, set_aside
 
 
 def apply_channels(x: np.ndarray, scalings: list[Scaling], bounds: np.ndarray, window: int) -> Series:
@@ -63,7 +63,7 @@ def apply_channels(x: np.ndarray, scalings: list[Scaling], bounds: np.ndarray, w
         values[channel] = np.clip((raw - mean) / deviation, -_FARTHEST, _FARTHEST)
 
     map_threads(fill, range(len(scalings)))
-    return _series(values, gaps, bounds, window)
+    return make_series(values, gaps, bounds, window)
 
 
 def _learn_scaling(
@@ -86,15 +86,20 @@ def _learn_scaling(
     if _alike(least, most):
         return "constant apart from spikes"
     # On the unit interval, squares neither overflow nor lose digits to an offset.
-    unit = (seen - least) / (most - least)
-    mean, deviation = least + unit.mean() * (most - least), unit.std() * (most - least)
-    raw[gaps] = mean
-    out[:] = (raw - mean) / deviation
-    return Scaling(column, low, high, mean, deviation)
+    span = most - least
+    raw -= least
+    raw /= span
+    raw[gaps] = 0
+    mean = raw.sum() / len(seen)
+    raw -= mean
+    raw[gaps] = 0
+    deviation = np.sqrt(raw @ raw / len(seen))
+    np.divide(raw, deviation, out=out)
+    return Scaling(column, low, high, least + mean * span, deviation * span)
 
 
 def _alike(least: float, most: float) -> bool:
-    return most - least <= _ROUNDING * max(abs(least), abs(most))
+    return bool(most - least <= _ROUNDING * max(abs(least), abs(most)))
 
 
 def _too_gappy(gaps: np.ndarray, columns: list[int]) -> list[int]:
@@ -123,16 +128,3 @@ def _duplicates(values: np.ndarray, columns: list[int]) -> dict[int, int]:
     norms = np.sqrt(products.diagonal())
     same = np.tril(abs(products) > _DUPLICATE_CORRELATION * np.outer(norms, norms), -1)
     return {copy: columns[row.argmax()] for copy, row in zip(columns, same, strict=True) if row.any()}
-
-
-def _series(values: np.ndarray, gaps: np.ndarray, bounds: np.ndarray, window: int) -> Series:
-    complete = ~gaps.any(axis=0)
-    continues = complete.copy()
-    continues[bounds[:-1]] = False
-    n_windows = len(complete) - window + 1
-    usable = np.zeros(len(complete), bool)
-    centres = usable[window // 2 :][:n_windows]
-    centres[:] = complete[:n_windows]
-    for age in range(1, window):
-        centres &= continues[age:][:n_windows]
-    return Series(values, usable, bounds, window)

@@ -142,6 +142,12 @@ class Ticc(ClusterMixin, BaseEstimator):
         return tags
 
     def _table(self, x: ArrayLike, *, reset: bool) -> np.ndarray:
+        if isinstance(x, pd.DataFrame):
+            for name, dtype in x.dtypes.items():
+                if not (pd.api.types.is_numeric_dtype(dtype) or dtype == np.object_):
+                    raise ValueError(f"The column {name!r} holds {dtype} values, not numbers.")
+        elif isinstance(x, pd.Series | np.ndarray) and x.ndim == 1:
+            x = np.asarray(x)[:, None]
         return validate_data(self, x, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
 
     def _publish(self, fit: Fit, penalties: Penalties) -> Self:

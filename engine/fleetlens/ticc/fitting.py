@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fleetlens.ticc import defaults
 from fleetlens.ticc.alternation import FINE, ROUGH, Fit, Penalties, alternate, by_first_appearance
 from fleetlens.ticc.assignment import Regime
 from fleetlens.ticc.blocks import Blocks
@@ -11,7 +12,6 @@ from fleetlens.ticc.lasso import Solution
 from fleetlens.ticc.search import search
 from fleetlens.ticc.selection import MOST_REGIMES, choose
 from fleetlens.ticc.windows import Series
-from fleetlens.ticc import defaults
 
 
 def fit_regimes(

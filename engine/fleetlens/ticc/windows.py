@@ -1,5 +1,7 @@
 """The stacked windows X_t of a series, which exist only a chunk at a time."""
 
+from collections.abc import Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +10,13 @@ from fleetlens.compute import kernel, map_chunks
 
 _ROWS_A_TASK = 32_768
 _ROWS_STACKED = 1_024
+
+
+class PartialRows(NamedTuple):
+    """Rows whose windows lack the same channels."""
+
+    channels: np.ndarray  # (n,) whether each channel is present
+    rows: np.ndarray
 
 
 class Series(NamedTuple):
@@ -20,6 +29,7 @@ class Series(NamedTuple):
     usable: np.ndarray  # (steps,) whether the row's window lies within one host and clear of long gaps
     bounds: np.ndarray  # (hosts + 1,) each host's first row, then the number of rows
     window: int
+    partial: list[PartialRows]  # not usable for learning, but labelled by the channels that they have
 
     @property
     def width(self) -> int:
@@ -32,12 +42,41 @@ class Series(NamedTuple):
         return self.window // 2
 
 
+def make_series(values: np.ndarray, gaps: np.ndarray, bounds: np.ndarray, window: int) -> Series:
+    """Find the whole and the partial windows of ``values``, given its ``gaps`` (channels, steps)."""
+    host_starts = np.zeros(values.shape[1], bool)
+    host_starts[bounds[:-1]] = True
+    incomplete = np.logical_or.reduce(gaps)
+    n_windows = len(incomplete) - window + 1
+    crosses, lacks = np.zeros(n_windows, bool), incomplete[:n_windows].copy()
+    for age in range(1, window):
+        crosses |= host_starts[age:][:n_windows]
+        lacks |= incomplete[age:][:n_windows]
+    usable = np.pad(~crosses & ~lacks, (window // 2, (window - 1) // 2))
+
+    partial = []
+    if len(starts := np.flatnonzero(lacks & ~crosses)):
+        present = ~reduce(np.logical_or, (gaps[:, starts + age] for age in range(window)))
+        order = np.lexsort(present)
+        changes = np.flatnonzero(np.diff(present[:, order]).any(axis=0)) + 1
+        partial = [
+            PartialRows(present[:, same[0]], starts[same] + window // 2) for same in np.split(order, changes)
+        ]
+    return Series(values, usable, bounds, window, [part for part in partial if part.channels.any()])
+
+
+def stacked(series: Series, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Chunks of ``rows``, each with its windows [X_t, 1], oldest row first: (rows, nw + 1)."""
+    for start in range(0, len(rows), _ROWS_STACKED):
+        chunk = rows[start : start + _ROWS_STACKED]
+        yield chunk, _stack(series.values, chunk - series.lead, series.window)
+
+
 def moments_of(series: Series, rows: np.ndarray) -> np.ndarray:
     """Σ [X_t, 1][X_t, 1]ᵀ over usable ``rows``: their scatter, sum and count in one (nw + 1)² matrix."""
     total = np.zeros((series.width + 1, series.width + 1))
-    for start in range(0, len(rows), _ROWS_STACKED):
-        stacked = _stack(series.values, rows[start : start + _ROWS_STACKED] - series.lead, series.window)
-        total += stacked.T @ stacked
+    for _, windows in stacked(series, rows):
+        total += windows.T @ windows
     return total
 
 
@@ -64,10 +103,10 @@ def mean_and_covariance(moments: np.ndarray, window: int) -> tuple[np.ndarray, n
 @kernel
 def _stack(values: np.ndarray, starts: np.ndarray, window: int) -> np.ndarray:
     n = len(values)
-    stacked = np.empty((len(starts), n * window + 1))
+    windows = np.empty((len(starts), n * window + 1))
     for row, start in enumerate(starts):
         for channel in range(n):
             for age in range(window):
-                stacked[row, age * n + channel] = values[channel, start + age]
-        stacked[row, n * window] = 1.0
-    return stacked
+                windows[row, age * n + channel] = values[channel, start + age]
+        windows[row, n * window] = 1.0
+    return windows
