@@ -1,0 +1,42 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from fleetlens.ticc.mending import mend, usual_range
+
+
+def mend_slowly(values, window):
+    """For a usual range of −1 to 1, beyond which ±3.5 is extreme."""
+    values = np.where(np.isfinite(values), values, np.nan)
+    extreme = np.flatnonzero(abs(values) > 3.5)
+    for burst in np.split(extreme, np.flatnonzero(np.diff(extreme) > window) + 1) if len(extreme) else []:
+        shrunk = np.sign(values[burst]) * (3.5 + 2 * np.log1p((abs(values[burst]) - 3.5) / 2))
+        values[burst] = np.nan if np.ptp(burst) < window else shrunk
+    column = pd.Series(values)
+    gaps = column.isna().groupby(column.notna().cumsum()).transform("sum").gt(window) & column.isna()
+    return column.interpolate(limit_direction="both").to_numpy(), gaps.to_numpy()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_mending_matches_a_slow_version_host_by_host(seed):
+    random = np.random.default_rng(seed)
+    values = random.standard_t(2, size=300)
+    values[random.random(300) < seed / 30] = random.choice([np.nan, np.inf, -np.inf])
+    expected, expected_gaps = np.hstack([mend_slowly(host, 3) for host in np.split(values, [120])])
+    gaps = mend(values, -1.0, 1.0, np.array([0, 120, 300]), 3)
+    assert np.array_equal(gaps, expected_gaps)
+    np.testing.assert_allclose(values[~gaps], expected[~gaps], atol=1e-12)
+
+
+def test_gaussian_data_is_left_alone():
+    original = np.random.default_rng(0).normal(size=200_000)
+    values = original.copy()
+    mend(values, *usual_range(values), np.array([0, len(values)]), 5)
+    assert np.array_equal(values, original)
+
+
+def test_a_flat_metric_loses_its_spike_and_keeps_its_lasting_change():
+    values = np.zeros(1_000)
+    values[100], values[500:520] = 9, 4
+    mend(values, *usual_range(values), np.array([0, 1_000]), 5)
+    assert values.tolist() == [0] * 500 + [4] * 20 + [0] * 480
