@@ -1,0 +1,1 @@
+"""The FleetLens dashboard and command line."""

@@ -1,0 +1,105 @@
+"""The command line's arguments. Nothing slow is imported here, so that `--help` is instant."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NoReturn, cast
+
+from fleetlens_app.source import DEMO_TITLES, Source
+
+_READ_OPTIONS: dict[str, dict[str, Any]] = {
+    "inventory": {"type": Path, "metavar": "FILE", "help": "a table of attributes with a row for each host"},
+    "columns": {"choices": ["hosts", "metrics"], "help": "what the columns beside a time column are"},
+    "zone": {"help": "the time zone of times that give none, such as Europe/Berlin"},
+    "date_order": {"choices": ["dmy", "mdy"], "help": "whether 03/04/2026 has the day or the month first"},
+    "decimal": {"choices": [".", ","], "metavar": "MARK", "help": "the decimal mark, . or ,"},
+    "encoding": {"help": "the encoding of text files"},
+    "counters": {"nargs": "*", "metavar": "METRIC", "help": "exactly the metrics to turn into rates"},
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see --help)\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="fleetlens", description="Which machines are odd, what they share, and what changed."
+    )
+    parser.add_argument("--version", action="version", version=version("fleetlens"))
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, *, prints: bool = True) -> argparse.ArgumentParser:
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        _add_source(subparser)
+        if prints:
+            subparser.add_argument("--json", action="store_true", help="print JSON in place of a table")
+        return subparser
+
+    serve = command("serve", "open the dashboard", prints=False)
+    serve.add_argument("--port", type=int, default=5006, help="default: %(default)s")
+    serve.add_argument("--show", action="store_true", help="open it in a browser")
+
+    command("inspect", "say what was read, and how")
+
+    cluster = command("cluster", "group the hosts")
+    cluster.add_argument("--metric", help="default: the first one")
+    cluster.add_argument("--compare", choices=["level", "shape"], default="level", help="default: level")
+    cluster.add_argument("--detail", type=int, default=0, help="-3 (coarser) to 3 (finer); default: 0")
+    cluster.add_argument(
+        "--radii", type=_radii, default="auto", help="auto, kdis (the paper's), or numbers such as 1.5,4"
+    )
+
+    segment = command("segment", "find the regimes of one host")
+    segment.add_argument("--host", help="not needed for a table of one machine's metrics")
+    segment.add_argument("--regimes", type=_auto_or(int), default="auto", metavar="K", help="how many")
+    segment.add_argument(
+        "--window", type=int, default=5, help="steps that a regime's graph spans; default: 5"
+    )
+    segment.add_argument("--sparsity", type=_auto_or(float), default="auto", help="λ: higher for fewer edges")
+    segment.add_argument(
+        "--switch-penalty", type=_auto_or(float), default="auto", help="β: higher for fewer switches"
+    )
+    return parser
+
+
+def parse_source(arguments: Sequence[str]) -> Source:
+    """The source that `panel serve app --args …` names."""
+    parser = _Parser(prog="panel serve app --args")
+    _add_source(parser)
+    return source_of(parser.parse_args(arguments))
+
+
+def source_of(parsed: argparse.Namespace) -> Source:
+    options = {name: getattr(parsed, name) for name in _READ_OPTIONS} | {"roles": dict(parsed.role) or None}
+    given = {name: value for name, value in options.items() if value is not None}
+    return Source(tuple(parsed.files), cast(Any, given), parsed.demo or Source.demo)
+
+
+def _add_source(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="*", type=Path, metavar="FILE", help="several files make one fleet")
+    reading = parser.add_argument_group("reading")
+    reading.add_argument("--demo", choices=list(DEMO_TITLES), help="a synthetic fleet, in place of files")
+    for name, settings in _READ_OPTIONS.items():
+        reading.add_argument("--" + name.replace("_", "-"), **settings)
+    reading.add_argument(
+        "--role",
+        type=lambda text: text.rpartition("=")[::2],
+        action="append",
+        default=[],
+        metavar="COLUMN=ROLE",
+        help="time, host, metric, value, attribute or ignore",
+    )
+
+
+def _auto_or(kind: type) -> Callable[[str], Any]:
+    def number(text: str) -> Any:
+        return text if text == "auto" else kind(text)
+
+    return number
+
+
+def _radii(text: str) -> str | list[float]:
+    return text if text in ("auto", "kdis") else [float(radius) for radius in text.split(",")]

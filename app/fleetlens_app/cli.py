@@ -1,0 +1,55 @@
+"""The `fleetlens` command."""
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib import import_module
+
+from fleetlens import progress
+from fleetlens_app.arguments import build_parser, source_of
+
+_CLEAR_LINE = "\r\x1b[K"
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = build_parser()
+    parsed = parser.parse_args(arguments)
+    if parsed.command != "serve" and not (parsed.files or parsed.demo):
+        parser.error("name a file, or a synthetic fleet with --demo")
+    try:
+        _serve(parsed) if parsed.command == "serve" else _print_result(parsed)
+    except (ValueError, OSError) as error:
+        print(f"fleetlens: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _serve(parsed: argparse.Namespace) -> None:
+    from fleetlens_app.server import serve
+
+    serve(source_of(parsed), parsed.port, parsed.show)
+
+
+def _print_result(parsed: argparse.Namespace) -> None:
+    command = import_module(f"fleetlens_app.commands.{parsed.command}")
+    try:
+        with progress.watch(_show_progress):
+            result = command.run(parsed)
+    finally:
+        _show_progress("", 0)
+    with suppress(BrokenPipeError):  # as under `| head`
+        print(json.dumps(result.data, allow_nan=False) if parsed.json else result.text, flush=True)
+
+
+def _show_progress(stage: str | None, fraction: float) -> None:
+    if stage is not None and sys.stderr.isatty():
+        print(
+            _CLEAR_LINE + stage + (f" {fraction:.0%}" if fraction else ""),
+            end="",
+            file=sys.stderr,
+            flush=True,
+        )

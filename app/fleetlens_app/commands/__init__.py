@@ -1,0 +1,1 @@
+"""One module for each command that prints a result. Each has `run(arguments) -> Output`."""

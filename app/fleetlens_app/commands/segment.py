@@ -1,0 +1,69 @@
+"""`fleetlens segment`: the regimes of one host."""
+
+from argparse import Namespace
+from dataclasses import replace
+
+import numpy as np
+
+import fleetlens as fl
+from fleetlens.receipt import counted
+from fleetlens.summaries.runs import runs
+from fleetlens_app.arguments import source_of
+from fleetlens_app.commands.output import Output, json_time, printable, table
+from fleetlens_app.wording import NO_ORDER, dependency, moment, number, percent, regime_name
+
+_EDGES_PRINTED = 2
+
+
+def run(arguments: Namespace) -> Output:
+    fleet = _read(arguments)
+    frame = fleet.host(arguments.host)
+    host = arguments.host or fleet.ids[0]
+    options = {name: getattr(arguments, name) for name in ("window", "sparsity", "switch_penalty")}
+    model = fl.Ticc(n_regimes=arguments.regimes, **options).fit(frame)
+    stretches = list(zip(*runs(model.labels_), strict=True))
+    graphs = [model.graph(regime) for regime in range(model.n_regimes_)]
+
+    regimes = [["Regime", "Share", "Strongest dependencies"]]
+    for label, graph in enumerate(graphs):
+        edges = graph[graph["source"] != graph["target"]].head(_EDGES_PRINTED).itertuples()
+        share = percent(np.mean(model.labels_ == label))
+        regimes.append([regime_name(label), share, "; ".join(map(dependency, edges)) or "none"])
+    timeline = [["From", "To", "Steps", "Regime"]] + [
+        [moment(fleet, start), moment(fleet, stop - 1), f"{stop - start:,}", regime_name(label)]
+        for start, stop, label in stretches
+    ]
+    heading = (
+        f"{host}: {counted(model.n_regimes_, 'regime')} in {counted(len(frame), 'step')} "
+        f"(β {number(model.switch_penalty_)}, λ {number(model.sparsity_)}, times in {fleet.receipt.zone})"
+    )
+    notes = [f"{channel} was set aside: {reason}." for channel, reason in model.set_aside_.items()]
+    notes += [] if model.converged_ else ["The fit did not converge."]
+    parts = ["\n".join(map(printable, [heading, *notes])), table(regimes, [1]), table(timeline, [2])]
+    data = {
+        "host": host,
+        "n_regimes": model.n_regimes_,
+        "switch_penalty": model.switch_penalty_,
+        "sparsity": model.sparsity_,
+        "converged": bool(model.converged_),
+        "channels": list(model.channels_),
+        "set_aside": model.set_aside_,
+        "segments": [
+            {"start": json_time(fleet, start), "end": json_time(fleet, stop - 1), "regime": int(label)}
+            for start, stop, label in stretches
+        ],
+        "graphs": [graph.to_dict("records") for graph in graphs],
+        "labels": model.labels_.tolist(),
+    }
+    return Output("\n\n".join(parts), data)
+
+
+def _read(arguments: Namespace) -> fl.Fleet:
+    """With no host named, the columns of a table with a row for each time are one machine's metrics."""
+    source = source_of(arguments)
+    fleet = source.read()
+    if fleet.receipt.columns == "hosts" and not (arguments.host or arguments.columns):
+        fleet = replace(source, options={**source.options, "columns": "metrics"}).read()
+    if not fleet.ordered:
+        raise ValueError(NO_ORDER)
+    return fleet

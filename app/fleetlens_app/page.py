@@ -1,0 +1,79 @@
+"""Puts the page together for one browser tab."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from urllib.parse import quote
+
+import panel as pn
+from bokeh.document import Document
+from panel.io.state import set_curdoc
+
+from fleetlens_app.source import Source
+from fleetlens_app.state.session import Session
+from fleetlens_app.views.data_dialog import DataDialog
+from fleetlens_app.views.fleet_map import FleetMap
+from fleetlens_app.views.graphs import Graphs
+from fleetlens_app.views.groups import Groups
+from fleetlens_app.views.header import Header
+from fleetlens_app.views.lines import Lines
+from fleetlens_app.views.members import Members
+from fleetlens_app.views.radii import Radii
+from fleetlens_app.views.regime_controls import RegimeControls
+from fleetlens_app.views.surface import STATIC, Surface
+from fleetlens_app.views.timeline import Timeline
+
+_TEMPLATE = (STATIC / "page.html").read_text(encoding="utf-8")
+_VARIABLES = {
+    "style": (STATIC / "console.css").read_text(encoding="utf-8"),
+    "logo": "data:image/svg+xml," + quote((STATIC / "logo.svg").read_text(encoding="utf-8")),
+}
+
+
+def build_page(source: Source) -> pn.Template:
+    mailbox = _Mailbox(pn.state.curdoc)
+    session = Session(mailbox.post)
+    surface = Surface(on_ready=mailbox.open, on_error=lambda message: session.jobs.param.update(error=message))
+    # Each view lives on through the watchers that it registers.
+    for view in (Header, DataDialog, Groups, Members, RegimeControls, Graphs):
+        view(surface, session)
+    plots = [
+        Lines(session).plot,
+        FleetMap(session).plot,
+        Radii(surface, session).plot,
+        Timeline(session).plot,
+    ]
+
+    page = pn.Template(_TEMPLATE)
+    page.add_panel("surface", surface)
+    for plot in plots:
+        page.add_panel(f"{plot.name}_pane", pn.pane.Bokeh(plot, sizing_mode="stretch_both", margin=0))
+    for name, value in _VARIABLES.items():
+        page.add_variable(name, value)
+    pn.state.on_session_destroyed(lambda context: session.jobs.close())
+    session.open(source)
+    return page
+
+
+class _Mailbox:
+    """Carries callbacks from any thread to a tab's event loop, and keeps them until the browser is there."""
+
+    def __init__(self, document: Document) -> None:
+        self._document, self._loop = document, asyncio.get_running_loop()
+        self._letters: deque[Callable[[], None]] = deque()
+        self._open = False
+
+    def post(self, callback: Callable[[], None]) -> None:
+        self._letters.append(callback)
+        if self._open:
+            # Bokeh can lose a callback that another thread adds while the document is on hold.
+            self._loop.call_soon_threadsafe(self._document.add_next_tick_callback, self._deliver)
+
+    def open(self) -> None:
+        self._open = True
+        self._deliver()
+
+    def _deliver(self) -> None:
+        with set_curdoc(self._document), pn.io.hold(self._document):
+            while self._letters:
+                self._letters.popleft()()

@@ -1,0 +1,55 @@
+"""HTML from templates. Every value is escaped, so users' text stays text."""
+
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from fleetlens.receipt import counted
+from fleetlens.summaries.lines import envelope, value_range
+from fleetlens_app import wording
+
+_SPARK_POINTS = 160
+
+
+def render(template: str, **context: Any) -> str:
+    return _templates.get_template(template).render(context)
+
+
+def spark_points(series: np.ndarray, scale: tuple[float, float] | None = None) -> list[str]:
+    """The points of a series in a 1000 × 100 SVG box; an empty string stands for a gap."""
+    low, high = scale or value_range(series)
+    steps, values = envelope(series[:, None], _SPARK_POINTS)
+    xs, ys = steps * 1000 // max(len(series) - 1, 1), np.rint(100 * (high - values[:, 0]) / (high - low))
+    return [f"{x},{y:.0f}" if y == y else "" for x, y in zip(xs.tolist(), ys.tolist(), strict=True)]
+
+
+def spark_line(series: np.ndarray, scale: tuple[float, float] | None = None) -> str:
+    """An SVG path that breaks at gaps."""
+    stretches = "|".join(spark_points(series, scale)).split("||")
+    return "".join(f"M{points}h0" for stretch in stretches if (points := stretch.replace("|", " ").strip()))
+
+
+def spark_band(low: np.ndarray, high: np.ndarray, scale: tuple[float, float]) -> str:
+    """The corners of an SVG polygon between two series."""
+    return " ".join(spark_points(low, scale) + spark_points(high, scale)[::-1])
+
+
+_templates = Environment(
+    loader=PackageLoader("fleetlens_app"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.filters.update(
+    counted=counted,
+    dependency=wording.dependency,
+    number=wording.number,
+    percent=wording.percent,
+    thousands="{:,}".format,
+    spark_line=spark_line,
+    spark_band=spark_band,
+)
+_templates.globals.update(zip=zip)

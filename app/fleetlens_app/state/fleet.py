@@ -1,0 +1,72 @@
+"""The state of the fleet view."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import param
+
+from fleetlens_app.state.jobs import Jobs
+from fleetlens_app.state.level import Level, group
+from fleetlens_app.state.selection import ByGroup, ByValue, Pick, Selection, narrow, select
+
+
+class FleetState(param.Parameterized):
+    level = param.Parameter(default=None, doc="The Level on screen.")
+    selection = param.Parameter(default=None, doc="The Selection within it.")
+    settings = param.Parameter(default=None, doc="The Settings asked for, which the level is catching up to.")
+
+    def __init__(self, jobs: Jobs) -> None:
+        super().__init__()
+        self._jobs = jobs
+
+    def show(self, selection: Selection | None) -> None:
+        """Put a selection, and its level, on screen in place of anything under way."""
+        self._jobs.drop("group", "select")
+        level = selection and selection.level
+        changes = {"selection": selection}
+        if level is not self.level:
+            changes |= {"level": level, "settings": level and level.settings}
+        self.param.update(**changes)
+
+    def regroup(self, **changes: Any) -> None:
+        """Group the same hosts with some settings changed."""
+        level, selection = self.level, self.selection
+        recut = changes.keys() <= {"detail", "radii"}
+        settings = self.settings = replace(self.settings if recut else self.settings.uncut(), **changes)
+
+        def work() -> Selection:
+            regrouped = group(level.scope, settings, level)
+            return select(regrouped, _same_pick(selection, regrouped))
+
+        self._group(work)
+
+    def drill(self, pick: Pick) -> None:
+        """Group only the picked hosts."""
+        level, settings = self.level, self.settings.uncut()
+        self._group(lambda: select(group(narrow(level, pick), settings)))
+
+    def climb(self, depth: int) -> None:
+        """Go back up to a level of the path."""
+        level = self.level.path[: depth + 1][-1]
+        if level is not self.level:
+            self._jobs.submit("group", lambda: select(level), self.show)
+
+    def select(self, pick: Pick) -> None:
+        level = self.level
+        self._jobs.submit("select", lambda: select(level, pick), lambda new: self.param.update(selection=new))
+
+    def _group(self, work: Callable[[], Selection]) -> None:
+        self._jobs.submit("group", work, self.show, title="Grouping hosts", abandoned=self._revert)
+
+    def _revert(self) -> None:
+        self.settings = self.level.settings
+
+
+def _same_pick(selection: Selection, level: Level) -> Pick | None:
+    """What the selection was, in a new grouping of the same hosts, if it is still there."""
+    pick, earlier = selection.pick, selection.level
+    if isinstance(pick, ByGroup) and earlier.settings.metric == level.settings.metric:
+        number = earlier.groups[pick.label].number
+        return next((ByGroup(group.label) for group in level.groups.values() if group.number == number), None)
+    return pick if isinstance(pick, ByValue) or level.points is earlier.points else None

@@ -1,0 +1,115 @@
+// The browser's half of views/surface.py.
+
+const UPLOAD_CHUNK = 4 << 20
+
+// Make `target`'s children equal `source`'s, keeping the nodes, and with them focus, scroll and drags.
+function patch(target, source) {
+  const wanted = [...source.childNodes]
+  wanted.forEach((node, index) => {
+    const old = target.childNodes[index]
+    if (!old) target.append(node)
+    else if (old.nodeName !== node.nodeName) old.replaceWith(node)
+    else if (node.nodeType === Node.ELEMENT_NODE) patchElement(old, node)
+    else if (old.nodeValue !== node.nodeValue) old.nodeValue = node.nodeValue
+  })
+  while (target.childNodes.length > wanted.length) target.lastChild.remove()
+}
+
+function patchElement(old, node) {
+  const isField = old.matches("select, textarea, input:not([type=file])")
+  const value = node.value
+  const typed = old.value
+  for (const name of old.getAttributeNames()) {
+    if (!node.hasAttribute(name) && name !== "open") old.removeAttribute(name)
+  }
+  for (const {name, value} of node.attributes) {
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value)
+  }
+  patch(old, node)
+  if (isField) {
+    const next = old.inUse ? typed : value
+    if (old.value !== next) old.value = next
+  }
+}
+
+// Style sheets reach a plot's axes, but not its glyphs.
+function paintPlots() {
+  const ink = getComputedStyle(document.body).getPropertyValue("--ink")
+  for (const model of Bokeh.documents[0].all_models) {
+    if (model.tags.includes("ink")) model.setv({["text_color" in model ? "text_color" : "line_color"]: ink}, {sync: false})
+  }
+  for (const view of Bokeh.index.all_views()) view.request_repaint?.()
+}
+
+function toggleTheme() {
+  const {dataset} = document.documentElement
+  localStorage.theme = dataset.theme = dataset.theme === "dark" ? "light" : "dark"
+  paintPlots()
+}
+
+export function render({model}) {
+  const send = (action, value = null) => model.send_msg({action, value})
+  const fixedValue = (element) => JSON.parse(element.dataset.value ?? "null")
+  const fieldValue = (field) => field.dataset.value ? [fixedValue(field), field.value] : field.value
+  let chunks = []
+
+  // The server asks for one chunk at a time, so it paces the upload and can stop it.
+  function upload(files) {
+    chunks = files.flatMap((file) => Array.from(
+      {length: Math.ceil(file.size / UPLOAD_CHUNK)},
+      (_, index) => file.slice(index * UPLOAD_CHUNK, (index + 1) * UPLOAD_CHUNK),
+    ))
+    if (files.length) send("upload-start", files.map(({name, size}) => ({name, size})))
+  }
+
+  document.addEventListener("click", ({target}) => {
+    const button = target.closest("button[data-action]")
+    if (button) send(button.dataset.action, fixedValue(button))
+  })
+  document.addEventListener("input", ({target}) => {
+    // While the user types or drags, the field is ahead of the server.
+    target.inUse = target.matches("input, textarea")
+    if (target.dataset.live) send(target.dataset.live, fieldValue(target))
+  })
+  document.addEventListener("change", ({target}) => {
+    target.inUse = false
+    if (target.type === "file") {
+      upload([...target.files])
+      target.value = ""
+    } else if (target.dataset.action) send(target.dataset.action, fieldValue(target))
+  })
+  // A slider that is let go where it started fires no change, yet its preview must end.
+  document.addEventListener("pointerup", ({target}) => setTimeout(() => {
+    if (target.inUse && target.type === "range") target.dispatchEvent(new Event("change", {bubbles: true}))
+  }))
+  document.addEventListener("submit", (event) => {
+    if (!event.target.dataset.submit) return
+    event.preventDefault()
+    send(event.target.dataset.submit, Object.fromEntries(new FormData(event.target)))
+  })
+  document.addEventListener("dragover", (event) => event.preventDefault())
+  document.addEventListener("drop", (event) => {
+    if (!event.dataTransfer.files.length) return
+    event.preventDefault()
+    upload([...event.dataTransfer.files])
+  })
+
+  model.on("msg:custom", ({slots = {}, flags = {}, nextChunk, closeDialogs}) => {
+    Object.assign(document.body.dataset, flags)
+    for (const [name, html] of Object.entries(slots)) {
+      const template = Object.assign(document.createElement("template"), {innerHTML: html})
+      for (const slot of document.querySelectorAll(`[data-slot="${name}"]`)) {
+        const current = () => slot.querySelector("[aria-pressed=true]")
+        const before = current()
+        patch(slot, template.content.cloneNode(true))
+        if (current() !== before) current()?.scrollIntoView({block: "nearest"})
+      }
+    }
+    if (nextChunk) chunks.shift()?.arrayBuffer().then((bytes) => send("upload-chunk", bytes))
+    if (closeDialogs) document.querySelectorAll("dialog").forEach((dialog) => dialog.close())
+  })
+  Bokeh.documents[0].on_event("connection_lost", () => { document.body.dataset.offline = "yes" })
+  document.getElementById("theme").addEventListener("click", toggleTheme)
+  paintPlots()
+  send("ready")
+}

@@ -1,0 +1,123 @@
+"""The map of every host, which zooms and lassos."""
+
+import numpy as np
+from bokeh.events import SelectionGeometry, Tap
+from bokeh.models import ColumnDataSource, HoverTool, LassoSelectTool, WheelZoomTool
+
+from fleetlens.summaries.lines import value_range
+from fleetlens.summaries.profiles import evenly
+from fleetlens_app.shading import Viewport, shade_points
+from fleetlens_app.state.level import Level
+from fleetlens_app.state.selection import ByGroup, ByLasso, Selection
+from fleetlens_app.state.session import Session
+from fleetlens_app.views.plots import INK, ImageLayer, new_plot, on_viewport_change, set_range, viewport
+from fleetlens_app.wording import percent
+
+_MOST_DOTS = 1000
+_CELL_PIXELS = 3
+_TAP_PIXELS = 12
+_NO_DOTS: dict[str, list] = {"x": [], "y": [], "colour": [], "host": [], "group": []}
+
+
+class FleetMap:
+    """Many hosts are shaded into a picture. A few are drawn as dots, which name their host."""
+
+    def __init__(self, session: Session) -> None:
+        self._jobs, self._state = session.jobs, session.fleet
+        self._points: np.ndarray | None = None
+        self.plot = plot = new_plot("map", "pan,reset")
+        plot.axis.major_label_text_font_size = "0px"
+        self._image = ImageLayer(plot)
+        self._dots = ColumnDataSource(_NO_DOTS, name="map-dots")
+        self._names = ColumnDataSource({"x": [], "y": [], "text": []})
+        dots = plot.scatter("x", "y", source=self._dots, size=6, color="colour", line_color=None)
+        dots.nonselection_glyph = dots.selection_glyph = None
+        plot.text(
+            "x",
+            "y",
+            "text",
+            source=self._names,
+            anchor="bottom_left",
+            x_offset=4,
+            y_offset=-3,
+            text_font_size="11px",
+            text_font_style="bold",
+        ).glyph.tags = INK
+        lasso, zoom = LassoSelectTool(renderers=[dots], continuous=False), WheelZoomTool(zoom_on_axis=False)
+        hover = HoverTool(
+            renderers=[dots], tooltips=[("Host", "@host"), ("In", "@group")], visible=False, limit=3
+        )
+        plot.add_tools(lasso, zoom, hover)
+        plot.toolbar.update(active_drag=lasso, active_scroll=zoom)
+
+        self._state.param.watch(self._show_level, "level")
+        self._state.param.watch(lambda event: self._redraw(), "selection")
+        on_viewport_change(plot, self._redraw)
+        plot.on_event(SelectionGeometry, self._lasso)
+        plot.on_event(Tap, self._tap)
+
+    def _show_level(self, *events: object) -> None:
+        if not (level := self._state.level):
+            return
+        if level.points is not self._points:
+            self._points = level.points
+            for side, coordinates in zip((self.plot.x_range, self.plot.y_range), level.points, strict=True):
+                set_range(side, *value_range(coordinates), margin=0.08)
+            for axis, name, share in zip(self.plot.axis, ("First", "Second"), level.map_shares, strict=True):
+                axis.axis_label = f"{name} component ({percent(share)})"
+        self._names.data = _group_names(level)
+
+    def _redraw(self) -> None:
+        if not (selection := self._state.selection):
+            return
+        view = viewport(self.plot)
+
+        def show(drawn: tuple[np.ndarray | None, dict]) -> None:
+            self._image.show(drawn[0], view)
+            self._dots.data = drawn[1]
+
+        self._jobs.submit("map", lambda: _draw(selection, view), show)
+
+    def _lasso(self, event: SelectionGeometry) -> None:
+        if event.final and event.geometry["type"] == "poly":
+            self._state.select(ByLasso(tuple(event.geometry["x"]), tuple(event.geometry["y"])))
+
+    def _tap(self, event: Tap) -> None:
+        level, view = self._state.level, viewport(self.plot)
+        across = (level.points[0] - event.x) * (view.width / np.ptp(view.x))
+        up = (level.points[1] - event.y) * (view.height / np.ptp(view.y))
+        pixels = np.abs(across) + np.abs(up)
+        if pixels.min() < _TAP_PIXELS:
+            self._state.select(ByGroup(int(level.model.labels_[pixels.argmin()])))
+
+
+def _group_names(level: Level) -> dict[str, list]:
+    """Each group's number, at its middle."""
+    groups = [group for group in level.groups.values() if group.label >= 0]
+    members = [evenly(np.flatnonzero(level.model.labels_ == group.label), 500) for group in groups]
+    x, y = ([float(np.median(side[rows])) for rows in members] for side in level.points)
+    return {"x": x, "y": y, "text": [str(group.number + 1) for group in groups]}
+
+
+def _draw(selection: Selection, view: Viewport) -> tuple[np.ndarray | None, dict]:
+    level = selection.level
+    labels, (x, y) = level.model.labels_, level.points
+    # Smaller groups lie on top of larger ones, and the selection on top of all, the rest being faded.
+    palette = [
+        level.groups[label].colour if label in level.groups else "#000000"
+        for label in range(-1, labels.max() + 1)
+    ]
+    colours = [colour + "70" for colour in palette] + [colour + "ff" for colour in palette]
+    layers = labels + 1 + len(palette) * selection.mask
+    visible = np.flatnonzero((x >= view.x[0]) & (x <= view.x[1]) & (y >= view.y[0]) & (y <= view.y[1]))
+    if len(visible) > _MOST_DOTS:
+        cells = view._replace(width=-(-view.width // _CELL_PIXELS), height=-(-view.height // _CELL_PIXELS))
+        return shade_points(level.points, layers, colours, cells), _NO_DOTS
+    visible = visible[np.argsort(layers[visible], kind="stable")]
+    return None, {
+        "x": x[visible],
+        "y": y[visible],
+        "colour": [colours[layer] for layer in layers[visible]],
+        "host": level.fleet.ids[level.scope.rows[visible]].tolist(),
+        "group": [level.groups[label].name for label in labels[visible]],
+    }

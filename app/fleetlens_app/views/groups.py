@@ -1,0 +1,42 @@
+"""The grouping controls, a card for each group, and the selection's make-up."""
+
+import numpy as np
+
+from fleetlens.summaries.lines import value_range
+from fleetlens_app.shading import MOST_LINES
+from fleetlens_app.state.selection import ByGroup, ByValue
+from fleetlens_app.state.session import Session
+from fleetlens_app.views.surface import Surface
+
+
+class Groups:
+    def __init__(self, surface: Surface, session: Session) -> None:
+        self._surface = surface
+        self._state = state = session.fleet
+        state.param.watch(self._show_controls, ["settings", "level"])
+        state.param.watch(self._show_selection, "selection")
+        surface.on("metric", lambda metric: state.regroup(metric=metric))
+        surface.on("compare", lambda compare: state.regroup(compare=compare))
+        surface.on("detail", lambda detail: state.regroup(detail=int(detail), radii="auto"))
+        surface.on("select", lambda label: state.select(ByGroup(label)))
+        surface.on("drill", lambda _: state.drill(state.selection.pick))
+        surface.on("drill-group", lambda label: state.drill(ByGroup(label)))
+        surface.on("drill-value", lambda pair: state.drill(ByValue(*pair)))
+
+    def _show_controls(self, *events: object) -> None:
+        if level := self._state.level:
+            self._surface.show("grouping", settings=self._state.settings, fleet=level.fleet)
+
+    def _show_selection(self, *events: object) -> None:
+        if not (selection := self._state.selection):
+            return
+        level = selection.level
+        bands = {label: np.array(group.profile) for label, group in level.groups.items()}
+        shared = value_range(np.array(list(bands.values())))
+        # Levels compare on one scale; shapes each fill their card.
+        by_level = level.settings.compare == "level"
+        scales = {label: shared if by_level else value_range(band) for label, band in bands.items()}
+        selected = selection.pick.label if isinstance(selection.pick, ByGroup) else None
+        self._surface.show("cards", level=level, scales=scales, selected=selected)
+        self._surface.show("selection", selection=selection, level=level, most_lines=MOST_LINES)
+        self._surface.show("makeup", selection=selection)

@@ -1,0 +1,99 @@
+"""The selected hosts, in a table that sorts, searches and turns pages on the server."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fleetlens.summaries.lines import value_range
+from fleetlens_app.rendering import render
+from fleetlens_app.state.selection import Selection
+from fleetlens_app.state.session import Session
+from fleetlens_app.views.surface import Surface
+
+_PAGE_ROWS = 25
+_HOST, _ODDNESS, _FIRST_ATTRIBUTE = range(3)
+
+
+@dataclass(frozen=True)
+class _Query:
+    search: str = ""
+    column: int = _ODDNESS
+    descending: bool = True
+    page: int = 0
+
+
+class Members:
+    def __init__(self, surface: Surface, session: Session) -> None:
+        self._surface, self._session = surface, session
+        self._query = _Query()
+        session.fleet.param.watch(lambda event: self._ask(page=0), "selection")
+        session.param.watch(self._reset, "dataset")
+        surface.on("members-search", lambda text: self._ask(search=text, page=0))
+        surface.on("members-page", lambda page: self._ask(page=max(page, 0)))
+        surface.on("members-sort", self._sort)
+        surface.on("open-host", lambda name: session.host.open(session.dataset.fleet, name))
+        surface.on("find-host", lambda form: session.host.open(session.dataset.fleet, form["host"].strip()))
+
+    def _reset(self, *events: object) -> None:
+        self._query = _Query()
+
+    def _sort(self, column: int) -> None:
+        again = column == self._query.column
+        self._ask(
+            column=column, descending=not self._query.descending if again else column == _ODDNESS, page=0
+        )
+
+    def _ask(self, **changes: Any) -> None:
+        query = self._query = replace(self._query, **changes)
+        if selection := self._session.fleet.selection:
+            jobs = self._session.jobs
+            jobs.submit(
+                "members", lambda: _page(selection, query), lambda html: self._surface.fill("members", html)
+            )
+
+
+def _page(selection: Selection, query: _Query) -> str:
+    level = selection.level
+    fleet, rows, scores = level.fleet, selection.rows, level.model.outlier_scores_[selection.mask]
+    if search := query.search.strip():
+        found = _matches(selection, search)
+        rows, scores = rows[found], scores[found]
+    if query.column >= _FIRST_ATTRIBUTE:
+        keys = fleet.attributes.iloc[rows, query.column - _FIRST_ATTRIBUTE]
+    else:
+        keys = fleet.ids[rows] if query.column == _HOST else scores
+    order = (
+        pd.Series(keys)
+        .reset_index(drop=True)
+        .sort_values(ascending=not query.descending, kind="stable")
+        .index
+    )
+    first = query.page * _PAGE_ROWS
+    shown = order[first : first + _PAGE_ROWS]
+    series = level.values[rows[shown]]
+    attributes = fleet.attributes.iloc[rows[shown]].astype("str").fillna("").to_numpy().tolist()
+    return render(
+        "members.html",
+        query=query,
+        selection=selection,
+        columns=["Host", "Oddness", *fleet.attributes],
+        hosts=list(zip(fleet.ids[rows[shown]], scores[shown], series, attributes, strict=True)),
+        scale=value_range(series),
+        first=first,
+        total=len(rows),
+    )
+
+
+def _matches(selection: Selection, search: str) -> np.ndarray:
+    """Which selected hosts have the text in their name or in an attribute."""
+
+    def contains(texts: pd.Index) -> np.ndarray:
+        return np.asarray(texts.str.contains(search, case=False, regex=False), bool)
+
+    dataset = selection.level.scope.dataset
+    found = contains(dataset.fleet.ids[selection.rows])
+    for codes, values in dataset.categories.values():
+        found = found | contains(values)[codes[selection.rows]]
+    return found

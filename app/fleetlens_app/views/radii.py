@@ -1,0 +1,61 @@
+"""The kdis curve with its density radii, which can be dragged."""
+
+import numpy as np
+from bokeh.models import ColumnDataSource, CustomJSTickFormatter, PointDrawTool
+
+from fleetlens.summaries.lines import value_range
+from fleetlens_app.palette import ACCENT, NEUTRAL
+from fleetlens_app.state.session import Session
+from fleetlens_app.views.plots import new_plot, set_range
+from fleetlens_app.views.surface import Surface
+
+_CURVE_POINTS = 300
+
+
+class Radii:
+    def __init__(self, surface: Surface, session: Session) -> None:
+        self._surface = surface
+        self._state = state = session.fleet
+        self.plot = plot = new_plot("radii", y_axis_type="log", min_border_left=48, min_border_right=10)
+        plot.xaxis.axis_label = "Sampled hosts, loneliest first"
+        plot.yaxis.axis_label = "Distance to 4th neighbour"
+        plot.yaxis.formatter = CustomJSTickFormatter(
+            code="return tick.toLocaleString('en', {notation: 'compact', maximumSignificantDigits: 2})"
+        )
+        self._curve = ColumnDataSource({"x": [], "y": []})
+        self._handles = ColumnDataSource({"x": [], "y": []}, name="radius-handles")
+        plot.line("x", "y", source=self._curve, color=NEUTRAL, line_width=2)
+        spans = plot.hspan("y", source=self._handles, line_color=ACCENT, line_alpha=0.45, line_dash=[3, 3])
+        handles = plot.scatter("x", "y", source=self._handles, size=11, color=ACCENT, hit_dilation=1.5)
+        spans.nonselection_glyph = handles.nonselection_glyph = None
+        drag = PointDrawTool(renderers=[handles], add=False)
+        plot.add_tools(drag)
+        plot.toolbar.active_drag = drag
+
+        state.param.watch(self._show, ["level", "settings"])
+        self._handles.on_change("data", lambda attr, old, new: self._dragged())
+        surface.on("radii", lambda radii: state.regroup(radii=radii, detail=0))
+
+    def _show(self, *events: object) -> None:
+        level, settings = self._state.level, self._state.settings
+        if not level:
+            return
+        self._surface.show("radii_mode", radii=settings.radii)
+        if settings != level.settings:
+            return
+        kdis, radii = level.model.kdis_, level.model.radii_
+        # Duplicates lie at distance zero, for which a logarithmic axis has no place.
+        distances = np.append(kdis, radii)
+        low, high = value_range(np.log(distances[distances > 0]))
+        floor = np.exp(low)
+        ranks = np.unique(np.linspace(0, len(kdis) - 1, _CURVE_POINTS).astype(int))[: len(kdis)]
+        self._curve.data = {"x": ranks, "y": np.maximum(kdis[ranks], floor)}
+        self._shown = np.maximum(radii, floor).astype(float)
+        self._handles.data = {"x": np.searchsorted(-kdis, -radii).astype(float), "y": self._shown.copy()}
+        set_range(self.plot.x_range, 0, max(len(kdis), 1), margin=0.04)
+        set_range(self.plot.y_range, floor / 1.5, np.exp(high) * 1.5)
+
+    def _dragged(self) -> None:
+        radii = np.array(self._handles.data["y"], float)
+        if len(radii) and not np.array_equal(radii, self._shown):
+            self._state.regroup(radii=tuple(sorted(radii.tolist())), detail=0)

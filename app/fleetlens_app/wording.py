@@ -1,0 +1,68 @@
+"""Numbers, times and names as people read them."""
+
+import math
+from string import ascii_uppercase
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from fleetlens.fleet import Fleet
+from fleetlens.receipt import counted
+
+NO_ORDER = "These columns have no order in time, so a host has no regimes."
+
+_PREFIXES = ["", "k", "M", "G", "T", "P", "E"]
+
+
+def number(value: float, unit: str = "") -> str:
+    """Three significant digits, such as "0.0123", "45.6 ms" or "1.2M"."""
+    if not math.isfinite(value):
+        return "–"
+    rounded = float(f"{value:.3g}")
+    thousands = min(int(math.log10(max(abs(rounded), 1)) // 3), len(_PREFIXES) - 1)
+    digits = f"{rounded / 1000**thousands:.3g}{_PREFIXES[thousands]}"
+    return f"{digits}{unit}" if unit in ("", "%") else f"{digits} {unit}"
+
+
+def percent(share: float) -> str:
+    """A share that never rounds to none or all unless it is."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.995 <= share < 1:
+        return ">99%"
+    return f"{share:.1%}" if 0 < share < 0.095 else f"{share:.0%}"
+
+
+def moments(fleet: Fleet, steps: ArrayLike) -> list[str]:
+    """The times of some steps in the fleet's zone, with the date only if the data spans several."""
+    times = fleet.times[np.asarray(steps, int)]
+    if not isinstance(times, pd.DatetimeIndex):
+        return [f"step {time}" if fleet.ordered else time for time in times]
+    first, last = fleet.times[[0, -1]].tz_convert(fleet.receipt.zone)
+    day = "" if first.date() == last.date() else "%d %b " if (last - first).days < 360 else "%Y-%m-%d "
+    clock = "%H:%M:%S" if (fleet.receipt.step_seconds or 0) % 60 else "%H:%M"
+    return times.tz_convert(fleet.receipt.zone).strftime(day + clock).tolist()
+
+
+def moment(fleet: Fleet, step: int) -> str:
+    return moments(fleet, [step])[0]
+
+
+def group_name(number: int) -> str:
+    return "Outliers" if number < 0 else f"Group {number + 1}"
+
+
+def regime_name(number: int) -> str:
+    return ascii_uppercase[number] if number < len(ascii_uppercase) else str(number + 1)
+
+
+def dependency(edge: Any) -> str:
+    """A row of `Ticc.graph`, such as "latency follows iowait after 2 steps (+0.41)"."""
+    if edge.lag:
+        source = "itself" if edge.source == edge.target else edge.source
+        verb = "follows" if edge.strength > 0 else "moves against"
+        return f"{edge.target} {verb} {source} after {counted(edge.lag, 'step')} ({edge.strength:+.2f})"
+    verb = "moves with" if edge.strength > 0 else "moves against"
+    return f"{edge.target} {verb} {edge.source} ({edge.strength:+.2f})"

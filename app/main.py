@@ -1,0 +1,8 @@
+"""The entry point of `panel serve app [--args FILE…]`."""
+
+import sys
+
+from fleetlens_app.arguments import parse_source
+from fleetlens_app.server import open_page
+
+open_page(parse_source(sys.argv[1:])).servable(title="FleetLens")

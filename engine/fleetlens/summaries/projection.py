@@ -1,0 +1,54 @@
+"""A flat map of the fleet, and regions drawn on it."""
+
+import numpy as np
+
+from fleetlens.compute import kernel, serial_blas
+from fleetlens.summaries.profiles import evenly
+
+_MOST_HOSTS = 20_000
+
+
+def principal_plane(frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's first two principal components, (2, hosts), and their shares of the variance."""
+    with serial_blas():
+        sample = frames[evenly(np.arange(len(frames)), _MOST_HOSTS)].astype(np.float64)
+        centre = sample.mean(axis=0)
+        sample -= centre
+        variances, axes = np.linalg.eigh(sample.T @ sample)
+        plane, shares = np.zeros((2, frames.shape[1])), np.zeros(2)
+        plane[: len(variances)] = axes.T[::-1][:2]
+        shares[: len(variances)] = variances[::-1][:2] / (variances.sum() or 1)
+        # Higher values lie to the right, and the map never flips between fits.
+        plane[plane.sum(axis=1) < 0] *= -1
+        return _project(frames, centre, plane), shares
+
+
+@kernel
+def _project(frames: np.ndarray, centre: np.ndarray, plane: np.ndarray) -> np.ndarray:
+    points = np.empty((2, len(frames)), np.float32)
+    for row in range(len(frames)):
+        x = y = 0.0
+        for frame in range(frames.shape[1]):
+            offset = frames[row, frame] - centre[frame]
+            x += offset * plane[0, frame]
+            y += offset * plane[1, frame]
+        points[0, row], points[1, row] = x, y
+    return points
+
+
+@kernel
+def inside_polygon(points: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """Which of ``points`` (2, hosts) lie within ``corners`` (2, corners), by the even-odd rule."""
+    inside = np.zeros(points.shape[1], np.bool_)
+    for corner in range(corners.shape[1]):
+        x0, y0, x1, y1 = (
+            corners[0, corner - 1],
+            corners[1, corner - 1],
+            corners[0, corner],
+            corners[1, corner],
+        )
+        slope = (x1 - x0) / (y1 - y0)
+        for point in range(points.shape[1]):
+            x, y = points[0, point], points[1, point]
+            inside[point] ^= ((y0 > y) != (y1 > y)) & (x < x0 + slope * (y - y0))
+    return inside

@@ -1,0 +1,1 @@
+"""From a set of odd hosts to what they share."""

@@ -1,0 +1,77 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fleetlens as fl
+from fleetlens_app.cli import main
+from fleetlens_datasets.demos import error_profiles
+
+
+@pytest.fixture
+def run(capsys):
+    def run_command(*arguments):
+        code = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        assert code == 0, err
+        return json.loads(out) if "--json" in arguments else out
+
+    return run_command
+
+
+@pytest.fixture
+def machine(tmp_path):
+    """One machine whose metrics rise at 05:00."""
+    values = np.random.default_rng(0).normal(size=(600, 3))
+    values[300:] += 6
+    times = pd.date_range("2026-03-14", periods=600, freq="min", name="time")
+    pd.DataFrame(values, times, ["a", "b", "c"]).to_csv(tmp_path / "machine.csv")
+    return tmp_path / "machine.csv"
+
+
+def test_cluster_gives_the_engines_labels(run):
+    fleet = error_profiles().fleet
+    hosts = run("cluster", "--demo", "errors", "--json")["hosts"]
+    assert hosts["id"] == fleet.ids.tolist()
+    assert hosts["label"] == fl.Yading(ordered=False).fit(fleet.values()).labels_.tolist()
+
+
+def test_cluster_names_the_cause(run):
+    assert "cluster = c07" in run("cluster", "--demo", "errors")
+
+
+def test_segment_takes_a_tables_columns_as_channels(run, machine):
+    result = run("segment", machine, "--json")
+    assert result["channels"] == ["a", "b", "c"]
+    first, second = result["segments"]
+    assert first["start"] == "2026-03-14T00:00:00+00:00"
+    assert abs(pd.Timestamp(second["start"]) - pd.Timestamp("2026-03-14 05:00Z")) <= pd.Timedelta("4min")
+    assert "2 regimes in 600 steps" in run("segment", machine)
+
+
+def test_inspect_prints_the_receipt(run, machine):
+    assert run("inspect", machine, "--zone", "Asia/Tokyo", "--json")["start"].startswith("2026-03-13T15:00")
+    assert "600 steps" in run("inspect", machine)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["cluster", "absent.csv"], "absent.csv"),
+        (["cluster", "--demo", "errors", "--metric", "error"], "did you mean 'errors'"),
+        (["segment", "--demo", "errors"], "no order"),
+    ],
+)
+def test_an_error_is_one_sentence_on_standard_error(capsys, arguments, cause):
+    assert main(arguments) == 1
+    out, err = capsys.readouterr()
+    assert (out, err.count("\n")) == ("", 1)
+    assert cause in err
+
+
+def test_control_characters_never_reach_the_terminal(run, tmp_path):
+    pd.DataFrame({"host": ["a", "b"], "\x1b[2Jrack": ["x", "y"], "t0": [1, 2], "t1": [3, 4]}).to_parquet(
+        tmp_path / "f.parquet"
+    )
+    assert "\\x1b[2Jrack" in run("inspect", tmp_path / "f.parquet")
