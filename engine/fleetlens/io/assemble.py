@@ -1,9 +1,8 @@
 """The parts of a fleet as one set of hosts, one grid and a matrix for each metric."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, takewhile
 
 import numpy as np
 import pandas as pd
@@ -85,7 +84,8 @@ def assemble(parts: list[Part], options: ReadOptions, notes: list[str]) -> Assem
         raise Unreadable("every value is missing")
     if tally.averaged:
         notes.append(
-            f"Averaged {counted(tally.averaged, 'sample')} with others of the same step; set step to keep them apart."
+            f"Averaged {counted(tally.averaged, 'sample')} into steps that had one; "
+            "set step to keep them apart."
         )
     if tally.infinite:
         notes.append(f"Left out {counted(tally.infinite, 'infinite value')}.")
@@ -132,10 +132,13 @@ def _name_metrics(parts: list[Part], host_places: Sequence[np.ndarray], notes: l
     unnamed = [(part, hosts) for part, hosts in zip(parts, host_places, strict=True) if None in part.metrics]
     shared = None
     if len(unnamed) > 1 and all(_continues(*one, *other) for one, other in combinations(unnamed, 2)):
-        shared = os.path.commonprefix([part.stem for part, _ in unnamed]).rstrip("0123456789-_. (") or "value"
-        notes.append(
-            f"{listing([part.name for part, _ in unnamed])} do not overlap, so they were joined as one metric."
+        letters = takewhile(
+            lambda same: len(set(same)) == 1, zip(*(p.stem for p, _ in unnamed), strict=False)
         )
+        shared = "".join(same[0] for same in letters).rstrip("0123456789-_. (")
+        shared = shared if len(shared) > 1 else "value"
+        files = listing([part.name for part, _ in unnamed])
+        notes.append(f"{files} do not overlap, so they were joined as one metric.")
     spellings: dict[str, str] = {}
     for part in parts:
         names = {metric: metric or shared or part.stem for metric in part.metrics}
@@ -168,7 +171,8 @@ def _extent(pieces: dict[str, list[Placed]], hosts: int) -> tuple[int, int]:
     first = min(int(piece.slots.min()) for piece in placed)
     count = max(int(piece.slots.max()) for piece in placed) - first + 1
     cells, samples = hosts * count * len(pieces), sum(piece.values.size for piece in placed)
-    size = f"{counted(hosts, 'host')} × {counted(count, 'step')} × {counted(len(pieces), 'metric')} make {cells:,} cells"
+    sides = (counted(hosts, "host"), counted(count, "step"), counted(len(pieces), "metric"))
+    size = f"{' × '.join(sides)} make {cells:,} cells"
     if cells > errors.MAX_CELLS:
         raise Unreadable(
             f"{size}, past the limit of {errors.MAX_CELLS:,}; set a longer step or take a shorter range"
@@ -206,7 +210,8 @@ def _times(grid: Grid, first: int, count: int, clock: bool, notes: list[str]) ->
         )
     if start % SECOND or grid.step % SECOND:
         notes.append(
-            f"The steps are numbered from 0; in the file they start at {start / SECOND:g} and are {grid.step / SECOND:g} apart."
+            f"The steps are numbered from 0; in the file they start at {start / SECOND:g} "
+            f"and are {grid.step / SECOND:g} apart."
         )
         return pd.RangeIndex(count, name="step")
     return pd.RangeIndex(

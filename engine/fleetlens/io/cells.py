@@ -90,8 +90,8 @@ def finish(matrix: np.ndarray, tally: Tally) -> np.ndarray:
 
     def scan(rows: slice) -> tuple[int, int, bool]:
         block = matrix[rows]
-        gaps, infinite = block.size - np.count_nonzero(np.isfinite(block)), 0
-        if gaps and (infinite := np.count_nonzero(endless := np.isinf(block))):
+        gaps, infinite = block.size - int(np.count_nonzero(np.isfinite(block))), 0
+        if gaps and (infinite := int(np.count_nonzero(endless := np.isinf(block)))):
             block[endless] = np.nan
         if narrow is matrix:
             return gaps, infinite, False

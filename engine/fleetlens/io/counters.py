@@ -30,7 +30,7 @@ def is_counter(metric: str, values: np.ndarray) -> bool:
     if ending[1].lower() == "total" and not _CAPACITY_NAME.search(metric):
         return bool(np.isfinite(after - before).any())
     # Names such as thread_count and mem_total are as often gauges, which mostly stand still.
-    return rises >= 10 and rises > np.count_nonzero(after == before)
+    return bool(rises >= 10 and rises > np.count_nonzero(after == before))
 
 
 def to_rates(values: np.ndarray, seconds: np.ndarray) -> tuple[np.ndarray, int]:

@@ -55,7 +55,7 @@ def load(source: Source, stem: str, options: ReadOptions) -> Table | Reply:
         except (OSError, EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException) as error:
             raise Unreadable("it is damaged or cut short") from error
     _drop_blank_rows(table)
-    _drop_totals(table)
+    _drop_footer(table)
     if not len(table):
         raise Unreadable("it has no rows")
     return table
@@ -196,13 +196,16 @@ def _drop_blank_rows(table: Table) -> None:
             table.keep(filled)
 
 
-def _drop_totals(table: Table) -> None:
+def _drop_footer(table: Table) -> None:
+    """Drop totals and remarks, such as "(12 rows)", from below the table."""
     while len(table) > 2:
-        first = next((cell for c in table.columns if (cell := c.cells[-1].as_py()) is not None), None)
-        if not isinstance(first, str) or words.key(first) not in words.TOTAL:
+        filled = (column for column in table.columns if column.cells[-1].is_valid)
+        if (column := next(filled, None)) is None or not column.is_text:
             return
-        column = next(c for c in table.columns if c.cells[-1].is_valid)
-        if pc.sum(pc.equal(column.cells, first)).as_py() > 1:  # a series of that name
+        text = column.cells[-1].as_py()
+        remark = len(table.columns) > 1 and next(filled, None) is None and re.search(r"^\W|\S \S", text)
+        summary = words.key(text) in words.TOTAL or (remark and words.kind_of(text) == "text")
+        if not summary or pc.sum(pc.equal(column.cells, text)).as_py() > 1:  # a series of that name
             return
         table.keep(slice(0, len(table) - 1))
-        table.notes.append(f"Dropped the summary row {quoted(first)} below the table.")
+        table.notes.append(f"Dropped the row {quoted(text)} below the table.")

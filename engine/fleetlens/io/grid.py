@@ -11,7 +11,9 @@ from fleetlens.receipt import counted, duration
 
 _PROBED_SERIES = 64
 _FAR = 1000  # steps
-_END_OF_1970 = 365 * 86_400 * SECOND
+_DAY = 86_400 * SECOND
+_MEAN_MONTH = 2_629_746 * SECOND
+_END_OF_1970 = 365 * _DAY
 _ROUND_STEPS = SECOND * np.array(
     [
         *(0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.25, 0.5),
@@ -35,18 +37,18 @@ class Grid:
             return samples, whole[samples.times]
         # A host that is scraped near the middle between two slots must not flit from one to the other.
         phase = rest / self.step
-        turn = np.exp(2j * np.pi * phase)
+        angle = (2 * np.pi * phase).astype(np.float32)
+        turn = np.cos(angle) + 1j * np.sin(angle)
         if samples.dense:
             own = _steady_phase(turn[samples.times].mean())
             slots = (whole + np.rint(phase - own).astype(np.int64))[samples.times]
             if len(np.unique(slots)) == len(np.unique(samples.times)):
                 return samples, slots
             samples = samples.listed()
-        x, y = (np.bincount(samples.rows, part[samples.times]) for part in (turn.real, turn.imag))
+        turns = turn[samples.times]
+        x, y = (np.bincount(samples.rows, part) for part in (turns.real, turns.imag))
         own = _steady_phase((x + 1j * y) / np.maximum(np.bincount(samples.rows), 1))
-        return samples, whole[samples.times] + np.rint(phase[samples.times] - own[samples.rows]).astype(
-            np.int64
-        )
+        return samples, np.rint((whole + phase)[samples.times] - own[samples.rows]).astype(np.int64)
 
 
 def _steady_phase(mean_turn: np.ndarray) -> np.ndarray:
@@ -56,8 +58,8 @@ def _steady_phase(mean_turn: np.ndarray) -> np.ndarray:
 
 def choose_grid(parts: list[Part], seconds: float | None, notes: list[str]) -> Grid:
     """The grid that suits the parts, from which samples at stray times are dropped."""
-    ticks = np.unique(np.concatenate([part.axis.ticks for part in parts]))
-    ticks = ticks[ticks != NO_TIME]
+    ticks = np.sort(np.concatenate([[NO_TIME], *(part.axis.ticks for part in parts)]))
+    ticks = ticks[1:][ticks[1:] != ticks[:-1]]
     own_steps = [
         _step(_intervals(part.axis.ticks, samples), ticks)
         for part in parts
@@ -76,7 +78,7 @@ def choose_grid(parts: list[Part], seconds: float | None, notes: list[str]) -> G
 
     phases = pd.Series(ticks % step).value_counts()
     shared = 2 * phases.iloc[0] > len(ticks)
-    grid = Grid(int(phases.index[0]) if shared else 0 if clock else int(ticks[0]), step)
+    grid = Grid(int(phases.index[0]) if shared else 0 if clock and step <= _DAY else int(ticks[0]), step)
     if len(phases) > 1:
         notes.append("Some samples fall between the steps, and were moved to the nearest one.")
     return grid
@@ -109,7 +111,9 @@ def _step(intervals: np.ndarray, ticks: np.ndarray) -> int | None:
     short = np.quantile(intervals, 0.1, method="lower")
     single = intervals[(intervals >= short / 2) & (intervals < 1.75 * short)]
     values, counts = np.unique(single, return_counts=True)
-    if 2 * counts.max() > len(single) and (len(single) > 2 or values[0] % SECOND == 0):
+    if len(values) > 1 and 27 * _DAY < values[0] < values[-1] < 32 * _DAY:
+        step = float(_MEAN_MONTH)
+    elif 2 * counts.max() > len(single) and (len(single) > 2 or values[0] % SECOND == 0):
         step = float(values[counts.argmax()])
     else:
         step = _round_step(single.mean())
@@ -132,7 +136,7 @@ def _round_step(mean: float) -> float:
 def _drop_strays(parts: list[Part], ticks: np.ndarray, step: int, notes: list[str]) -> np.ndarray:
     """Drop the few times that lie very far from the rest, as those of a clock that was never set do."""
     occupied = np.count_nonzero(np.diff(ticks // step)) + 1
-    islands = np.split(ticks, np.flatnonzero(np.diff(ticks) / step > max(_FAR, occupied)) + 1)
+    islands = np.split(ticks, np.flatnonzero(np.diff(ticks) / step > max(_FAR, int(occupied))) + 1)
     dated = [island for island in islands if island[0] > _END_OF_1970] or islands
     largest = max(map(len, dated))
     kept = [island for island in dated if len(island) == largest or len(island) > max(2, largest / 100)]

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, zip_longest
+from itertools import accumulate, takewhile, zip_longest
 
 import numpy as np
 
@@ -32,7 +32,7 @@ def find_header(head: Sequence[Row]) -> Header:
     if not filled:
         raise Unreadable("it is empty")
     order = list(filled)
-    below = [filled[at] for at in order[len(order) // 2 :]]
+    below = [filled[at] for at in order[-(len(order) // 2) :]]
     # What each column mostly holds, lower down, where it mostly holds something.
     usual = {
         column: Counter(map(words.kind_of, cells)).most_common(1)[0][0]
@@ -46,16 +46,18 @@ def find_header(head: Sequence[Row]) -> Header:
         scores = {at: _score(filled[at], usual, first=at == full[0]) for at in full}
         at = max(full, key=lambda at: (scores[at], _count(filled[at])))
         if not scores[at]:
-            short = [at for at in order if at < full[0] and _count(filled[at]) > 1]
-            if not short or not _is_text(filled[short[-1]]):
-                at = min(short[:1] + full[:1])
+            # Rows that are longer than their header are refused later.
+            texts = list(takewhile(lambda row: _is_text(filled[row]), order))
+            if not texts or (_count(filled[texts[-1]]) == 1 and not filled[texts[-1]][0].isidentifier()):
+                at = next((row for row in order if row < full[0] and _count(filled[row]) > 1), full[0])
                 return Header(None, at, _skipped([head[row] for row in order if row < at]))
-            at = short[-1]
+            at = texts[-1]
 
     above = [head[row] for row in order if row < at]
     names = [cell.strip() for cell in head[at]]
     if above and _groups_columns(above[-1], names):
-        hosts = accumulate(above.pop(), lambda last, cell: cell.strip() or last)
+        groups = [cell.strip() for cell in above.pop()]
+        hosts = accumulate(groups, lambda last, cell: cell or last)
         names = [
             f'{name}{{host="{host}"}}' if names.count(name) > 1 else name
             for name, host in zip_longest(names, hosts, fillvalue="")

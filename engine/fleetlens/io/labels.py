@@ -1,11 +1,13 @@
-"""Series named by label sets, as Prometheus and Grafana write them: ``cpu{instance="a", rack="r1"}``."""
+"""What the names of series say, above all label sets such as ``cpu{instance="a", rack="r1"}``."""
 
 import re
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 
 from fleetlens.io import words
+from fleetlens.io.units import scale_of, split_unit
 
 # The two columns of a table of labels that are no attributes.
 HOST = "__host__"
@@ -49,8 +51,35 @@ def label_table(sets: Sequence[Mapping[str, str]]) -> pd.DataFrame:
         hosts = labels.pop(label)
     elif others:
         steady = [name for name in others if words.key(name) not in words.VERSION] or others
-        hosts = labels.pop(max(steady, key=lambda name: labels[name].nunique()))
+        varying = [name for name in steady if labels[name].nunique() > 1] or steady[:1]
+        finest = max(varying, key=lambda name: labels[name].nunique())
+        if labels[finest].nunique() == len(labels[varying].drop_duplicates()):
+            hosts = labels.pop(finest)
+        else:
+            hosts = labels[varying[0]].str.cat(labels[varying[1:]], sep="/", na_rep="")
     else:
         hosts = given
     labels[HOST] = hosts.fillna(given)
     return labels
+
+
+def names_and_units(headers: Sequence[str]) -> list[tuple[str, str]]:
+    """Each header without its unit, unless only the units tell the headers apart."""
+    pairs = [split_unit(header) for header in headers]
+    if len({name for name, _ in pairs}) == len(pairs):
+        return pairs
+    return [(header, unit) for header, (_, unit) in zip(headers, pairs, strict=True)]
+
+
+def are_metrics(names: Sequence[str], units: np.ndarray, values: np.ndarray) -> bool:
+    """Whether units or names show columns to be different measurements, and not one of many hosts."""
+    if len({scale_of(unit)[1] for unit in units} - {""}) > 1:
+        return True
+    measured = [words.measured(name) for name in names]
+    if len(names) == 1:
+        return bool(measured[0]) or words.key(names[0]) in words.VALUE
+    # Hosts of one kind differ by a number, as mem-01 and mem-02 do.
+    if len({re.sub(r"[-.]\d+|(?<=[a-z])0\d+", "", name) for name in names}) < len(names):
+        return False
+    some_have_units = any(units) and bool(np.nan_to_num(values[units == ""]).any())
+    return some_have_units or (2 * sum(map(bool, measured)) >= len(names) and len(set(measured)) > 1)

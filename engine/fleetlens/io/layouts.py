@@ -1,7 +1,5 @@
 """From a table whose columns have roles to labelled series."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -10,18 +8,17 @@ import pyarrow.compute as pc
 from fleetlens.compute import map_threads
 from fleetlens.io import words
 from fleetlens.io.errors import Unreadable, quoted
-from fleetlens.io.labels import HOST, METRIC, parse_label_sets
+from fleetlens.io.labels import HOST, METRIC, are_metrics, names_and_units, parse_label_sets
 from fleetlens.io.numbers import Numbers, as_matrix, decimal_mark, parse_numbers, to_base_units
 from fleetlens.io.options import ReadOptions
-from fleetlens.io.roles import Plan
+from fleetlens.io.plan import Plan
+from fleetlens.io.rows import row_times
 from fleetlens.io.series import Measure, Part, Samples, identify
 from fleetlens.io.table import Column, combined, first_rows, follows
-from fleetlens.io.times import NO_TIME, SECOND, Axis, parse_times, row_numbers
-from fleetlens.io.units import scale_of, split_unit
+from fleetlens.io.times import NO_TIME, Axis, parse_times, row_numbers
+from fleetlens.io.units import scale_of
 from fleetlens.io.zones import to_utc
 from fleetlens.receipt import counted
-
-_HALF_DAY = 43_200 * SECOND
 
 
 class TableReader:
@@ -79,7 +76,9 @@ class TableReader:
 
         measures = []
         columns = plan.having("value")
-        for column, (name, header_unit) in zip(columns, _names_and_units(columns), strict=True):
+        for column, (name, header_unit) in zip(
+            columns, names_and_units([c.name for c in columns]), strict=True
+        ):
             numbers = parse_numbers([column], self.mark, self.table)
             if unit and numbers.codes is None:
                 numbers = Numbers(
@@ -94,20 +93,22 @@ class TableReader:
         return axis, self._labels(host, metric, attributes, rows), measures
 
     def _wide(self) -> tuple[Axis, pd.DataFrame, list[Measure]]:
-        axis, times = self._times() if self.plan.having("time") else self._row_numbers()
+        axis, times = self._times()
         axis, times = to_utc(axis, times, np.zeros_like(times), self.options.get("zone"), self.notes)
         columns = self.plan.having("value")
         numbers = parse_numbers(columns, self.mark, self.table)
         series = np.arange(len(columns))
         units = to_base_units(numbers, series[:, None], len(columns), self.notes)
-        names, header_units = map(list, zip(*_names_and_units(columns), strict=True))
+        names, header_units = map(list, zip(*names_and_units([c.name for c in columns]), strict=True))
         bare = units == ""
         units[bare] = np.array(header_units, object)[bare]
 
         labels = parse_label_sets(names)
         asked = self.options.get("columns")
         if labels is None or METRIC not in labels or labels[METRIC].nunique() == 1:
-            guess = labels is not None or (self.plan.having("time") and not _are_metrics(names, units))
+            guess = labels is not None or (
+                self.plan.having("time") and not are_metrics(names, units, numbers.values)
+            )
             self.columns = asked or ("hosts" if guess else "metrics")
         if self.columns == "metrics":
             unique_hosts = labels is not None and labels[HOST].is_unique and labels[HOST].notna().all()
@@ -190,47 +191,10 @@ class TableReader:
         columns = self.plan.having(role)
         if len(columns) < 2:
             return columns[0] if columns else None
-        if role == "time":  # the day, then the time of day
-            columns.sort(
-                key=lambda column: bool(column.sample and re.match(words.TIME_OF_DAY, column.sample[0]))
-            )
-        texts = [pc.utf8_trim_whitespace(column.cells.cast(pa.string())) for column in columns]
-        if role == "time":
-            texts[0] = pc.replace_substring_regex(texts[0], r" 00:00:00(\.0*)?$", "")
-        return Column(columns[0].name, pc.binary_join_element_wise(*texts, separator))
-
-    def _row_numbers(self) -> tuple[Axis, np.ndarray]:
-        return row_numbers(len(self.table)), np.arange(len(self.table))
+        return Column(columns[0].name, pc.binary_join_element_wise(*(c.texts() for c in columns), separator))
 
     def _times(self) -> tuple[Axis, np.ndarray]:
-        """The axis and each row's place on it, once the rows with no time are dropped."""
-        column = self._joined("time", " ")
-        assert column is not None
-        times, values = column.distinct
-        axis = parse_times(values, self.options.get("date_order"), self.mark, self.notes)
-        unknown = axis.ticks == NO_TIME
-        if unknown.any() or times.min() < 0:
-            timed = ~np.append(unknown, True)[times]
-            example = quoted(values[unknown][0]) if unknown.any() else "an empty cell"
-            if not timed.any() or unknown.sum() > max(2, len(values) / 20):
-                raise Unreadable(
-                    f"{example} in column {quoted(column.name)} is no time; write times as "
-                    "2026-03-14 09:00, or give another column the role 'time' in roles"
-                )
-            self.notes.append(
-                f"Dropped {counted(int((~timed).sum()), 'row')} with no time, such as {example}."
-            )
-            self.table.keep(timed)
-            times = times[timed]
-        if (
-            column.is_text
-            and re.match(words.TIME_OF_DAY, values[0])
-            and (np.diff(axis.ticks[times]) < -_HALF_DAY).any()
-        ):
-            raise Unreadable(
-                f"the times in column {quoted(column.name)} pass midnight but give no date; add it"
-            )
-        return axis, times
+        return row_times(self.plan, self.options.get("date_order"), self.mark)
 
     def _drop_unnamed_rows(self) -> None:
         for role in ("host", "metric"):
@@ -242,26 +206,3 @@ class TableReader:
                 if not named.all():
                     self.notes.append(f"Dropped {counted(int((~named).sum()), 'row')} with no {role}.")
                     self.table.keep(named)
-
-
-def _names_and_units(columns: list[Column]) -> list[tuple[str, str]]:
-    """Each header without its unit, unless only the units tell the headers apart."""
-    pairs = [split_unit(column.name) for column in columns]
-    if len({name for name, _ in pairs}) == len(pairs):
-        return pairs
-    return [(column.name, unit) for column, (_, unit) in zip(columns, pairs, strict=True)]
-
-
-def _are_metrics(names: list[str], units: np.ndarray) -> bool:
-    """Whether units or names show the columns to be different measurements, and not one on many hosts."""
-    bases = {scale_of(unit)[1] for unit in units}
-    measured = [words.measured(name) for name in names]
-    if len(bases - {""}) > 1 or (
-        len(bases) > 1 and 2 * sum(units == "") >= len(units) - 1 > 0 and len(set(measured)) > 1
-    ):
-        return True
-    if len(names) == 1:
-        return bool(measured[0]) or words.key(names[0]) in words.VALUE
-    # Hosts of one kind differ by a number, as mem-01 and mem-02 do.
-    kinds = {re.sub(r"[-.]\d+|(?<=[a-z])0\d+", "", name) for name in names}
-    return 2 * sum(map(bool, measured)) >= len(names) and len(set(measured)) > 1 and len(kinds) == len(names)

@@ -13,7 +13,7 @@ from fleetlens.compute import map_chunks
 from fleetlens.io import words
 from fleetlens.io.errors import Unreadable, quoted
 from fleetlens.io.table import Column, Table
-from fleetlens.io.units import scale_of
+from fleetlens.io.units import scales_of
 from fleetlens.receipt import counted
 
 _CHUNK = 2**18
@@ -108,12 +108,13 @@ def to_base_units(numbers: Numbers, series: np.ndarray, count: int, notes: list[
     if numbers.codes is None:
         return np.full(count, "", object)
     values, series = numbers.values, np.broadcast_to(series, numbers.values.shape)
-    factors, bases = zip(*map(scale_of, numbers.suffixes), strict=True)
+    # A bare zero suits any unit, so it has no say.
+    telling = np.isfinite(values) & ((values != 0) | (numbers.codes > 0))
+    scales = scales_of(numbers.suffixes, bare=not numbers.codes[telling].all())
+    factors, bases = zip(*scales, strict=True)
     base_codes, units = pd.factorize(np.array(bases, object))
     values *= np.array(factors)[numbers.codes]
     base = base_codes[numbers.codes]
-    # A bare zero suits any unit, so it has no say.
-    telling = np.isfinite(values) & ((values != 0) | (numbers.codes > 0))
     pairs = pd.Series(series[telling].astype(np.int64) * len(units) + base[telling]).value_counts(
         ascending=True
     )
@@ -196,10 +197,12 @@ def _parse_distinct(texts: pa.Array, mark: str) -> pd.DataFrame:
     plain = by_dot.where(dot & ~(comma & (mark == ",")), by_comma.where(comma))
     value = np.asarray(pa.array(plain + parts["exponent"], pa.string()).cast(pa.float64()))
     value = np.where(parts["sign"].isin(["-", "−"]), -value, value)
+    text = parts["text"].str.lower()
+    value = np.select([text == "true", text == "false"], [1.0, 0.0], value)
     return pd.DataFrame(
         {
             "value": value,
             "suffix": (parts["suffix"] + " " + parts["currency"]).str.strip().fillna(""),
-            "junk": np.isnan(value) & ~parts["text"].str.lower().isin(words.MISSING),
+            "junk": np.isnan(value) & ~text.isin(words.MISSING),
         }
     )

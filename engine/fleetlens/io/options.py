@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import Literal, TypedDict
+from typing import Literal, TypeAlias, TypedDict
 from zoneinfo import available_timezones
 
 import pandas as pd
 
 from fleetlens.names import unknown_name
 
-Source = str | PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | PathLike[str] | pd.DataFrame
 
 ROLES = ("time", "host", "metric", "value", "attribute", "ignore")
 

@@ -40,7 +40,8 @@ class Reply:
 
 def parse_reply(pieces: Iterable[bytes]) -> Reply:
     """Parse one reply, given as UTF-8 cut anywhere. The server's error is raised as an `Unreadable`."""
-    outline, pending, arrays = bytearray(), b"", []
+    outline, pending = bytearray(), b""
+    arrays: list[np.ndarray] = []
     try:
         for piece in pieces:
             progress.report()

@@ -15,8 +15,9 @@ from fleetlens.io.errors import Unreadable, naming
 from fleetlens.io.files import load, name_of, stem_of
 from fleetlens.io.layouts import TableReader
 from fleetlens.io.options import ReadOptions, Source, check
+from fleetlens.io.plan import Plan
 from fleetlens.io.prometheus import Reply, part_of
-from fleetlens.io.roles import Plan, plan_for
+from fleetlens.io.roles import plan_for
 from fleetlens.io.series import Part
 from fleetlens.io.table import Table, numbered
 from fleetlens.names import listing, unknown_name
@@ -81,7 +82,8 @@ class _Reading:
             return
         self._register(table)
         plan = plan_for(table, self.given, self.options.get("columns"))
-        if plan.layout == "categories" or not (plan.having("value") or plan.having("time")):
+        by_category = plan.layout == "long" and plan.having("metric") and not plan.having("time")
+        if plan.layout == "categories" or (plan.having("host") and by_category) or not plan.having("value"):
             self.untimed.append(plan)
         else:
             self._read(plan)
@@ -135,7 +137,11 @@ class _Reading:
         widest = None if self.parts else max(self.untimed, key=lambda plan: len(plan.having("value")))
         categories = {column.name for column in widest.having("value")} if widest else set()
         for plan in self.untimed:
-            if plan is widest or categories & {column.name for column in plan.having("value")}:
+            if (
+                plan is widest
+                or (plan.having("time") and not plan.having("host"))
+                or categories & {column.name for column in plan.having("value")}
+            ):
                 with naming(plan.table.name):
                     self._read(plan)
             else:

@@ -2,54 +2,18 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
+import pandas as pd
 import pyarrow.compute as pc
 
 from fleetlens.io import words
-from fleetlens.io.errors import quoted
+from fleetlens.io.plan import Plan, all_distinct, counts_rows, is_clock, is_whole
+from fleetlens.io.steps import step_columns
 from fleetlens.io.table import Column, Table, follows
-from fleetlens.names import listing
 
-Layout = Literal["long", "wide", "rows", "categories"]
-
-_MOST_VALUES_SHOWN = 60
-_MANY_STEPS = 12
 _PROBED_HOSTS = 20
-_STEP_NAME = re.compile(rf"(?i)({'|'.join(words.STEP_PREFIX)})[ _]?(\d+(?:\.\d+)?)")
-
-
-@dataclass
-class Plan:
-    """The role of every column, and the layout that they make."""
-
-    table: Table
-    roles: dict[str, str]
-    layout: Layout = "wide"
-
-    def having(self, role: str | None) -> list[Column]:
-        return [column for column in self.table.columns if self.roles.get(column.name) == role]
-
-    def assign(self, columns: list[Column], role: str) -> None:
-        self.roles |= {column.name: role for column in columns}
-
-    def named(self, keys: tuple[str, ...]) -> list[Column]:
-        """The columns that have no role yet and one of these names, in the order of the names."""
-        found = (column for column in self.having(None) if column.key in keys and column.kind != "empty")
-        return sorted(found, key=lambda column: keys.index(column.key))
-
-    def ignore(self, columns: list[Column], why: str) -> None:
-        self.assign(columns, "ignore")
-        if columns:
-            self.table.notes.append(f"Ignored {listing([quoted(c.name) for c in columns])}: {why}.")
-
-    def shown(self) -> dict[str, str]:
-        """The roles that a user may want to correct."""
-        hide_values = self.layout == "rows" or len(self.having("value")) > _MOST_VALUES_SHOWN
-        roles = ((column.name, self.roles[column.name]) for column in self.table.columns)
-        return {name: role for name, role in roles if not (hide_values and role == "value")}
+_PROBED_ROWS = 100_000
 
 
 def plan_for(table: Table, given: Mapping[str, str], columns: str | None) -> Plan:
@@ -58,8 +22,7 @@ def plan_for(table: Table, given: Mapping[str, str], columns: str | None) -> Pla
     plan.ignore(
         [column for column in plan.having(None) if column.kind == "other"], "neither numbers nor text"
     )
-    steps = _step_columns(plan) if table.has_header else _headerless_steps(plan, columns)
-    if steps and not plan.having("time") and _is_row_for_each_series(plan, steps, columns):
+    if steps := step_columns(plan, columns):
         plan.layout = "rows"
         plan.assign(steps, "value")
         _find_metric(plan)
@@ -84,68 +47,19 @@ def plan_for(table: Table, given: Mapping[str, str], columns: str | None) -> Pla
     return plan
 
 
-def _step_columns(plan: Plan) -> list[Column]:
-    """The columns headed by times or step numbers."""
-    open_ = [c for c in plan.table.columns if plan.roles.get(c.name, "value") == "value"]
-    if len(steps := [c for c in open_ if c.name[0].isalnum() and words.kind_of(c.name) == "date"]) < 2:
-        matches = {c: match for c in open_ if (match := _STEP_NAME.fullmatch(c.name))}
-        gaps = np.diff(np.sort([float(match[2]) for match in matches.values()])).round(6)
-        # Error codes such as 404, 500 and 503 are numbers too, but not evenly spaced ones.
-        even = (
-            len(gaps) > 0
-            and np.mean(gaps < 1.5 * np.median(gaps)) > 0.7
-            and np.mean(gaps > 0.5 * gaps.mean()) > 0.9
-        )
-        codes = all(re.fullmatch(r"[1-5]\d\d", c.name) for c in matches)
-        prefixes = {match[1].casefold() for match in matches.values()}
-        steps = list(matches) if even and not codes and len(prefixes) == 1 else []
-    chosen = set(steps)
-    return steps if all(column in chosen for column in plan.having("value")) else []
-
-
-def _headerless_steps(plan: Plan, columns: str | None) -> list[Column]:
-    """The value columns of a table with no header, unless its rows are times."""
-    table = plan.table
-    first, values = table.columns[0], [c for c in plan.having(None) if c.kind in ("number", "empty")]
-    table.notes.append("There is no header, so the columns are numbered.")
-    if any(column.kind == "date" for column in table.columns) or columns or len(values) < 2:
-        return []
-    if first is not values[0]:
-        return values if _all_distinct(first) or first.name in plan.roles else []
-    if all(re.fullmatch(r"1\d{9}(\d{3})*(\.\d+)?", cell) for cell in first.sample):
-        plan.assign([first], "time")
-        return []
-    if _is_whole(first) and not _all_distinct(first) and not any(map(_is_whole, values[1:_MANY_STEPS])):
-        table.notes.append(f"{quoted(first.name)} holds a few whole numbers, so it is a class and no value.")
-        return values[1:]
-    return values if len(values) >= len(table) else []
-
-
-def _is_row_for_each_series(plan: Plan, steps: list[Column], columns: str | None) -> bool:
-    """As against a row for each time, under headers that happen to be numbered."""
-    chosen = set(steps)
-    others = [column for column in plan.having(None) if column not in chosen]
-    timed = any(column.kind == "date" or words.names_time(column.key) for column in others)
-    if plan.having("host") or any(column.key in words.HOST or column.kind == "text" for column in others):
-        return not timed or len(steps) >= _MANY_STEPS
-    if words.kind_of(steps[0].name) == "date" or not plan.table.has_header:
-        return True
-    return not timed and not columns and (len(steps) >= _MANY_STEPS or len(steps) >= len(plan.table))
-
-
 def _find_time(plan: Plan) -> None:
     if plan.having("time"):
         return
-    dates = [column for column in plan.having(None) if column.kind == "date"]
-    named = [c for c in plan.having(None) if words.names_time(c.key) and c.kind not in ("empty", "flag")]
+    open_ = plan.having(None)
+    dates = [column for column in open_ if column.kind == "date"]
+    named = [c for c in open_ if words.names_time(c.key) and c.kind not in ("empty", "flag")]
     found = sorted(dates, key=lambda column: column not in named) or named
-    hosts = plan.having("host") or plan.named(words.HOST[:-2])
-    if found and hosts and len(plan.table) > 1 and found[0] not in named and _all_distinct(hosts[0]):
+    found = found or [c for c in open_[:_PROBED_HOSTS] if not words.measured(c.name) and is_clock(c)]
+    hosts = plan.having("host") or [c for c in plan.named(words.HOST[:-2]) if c.kind == "text"]
+    if dates and hosts and len(plan.table) > 1 and not plan.named(words.VALUE) and all_distinct(hosts[0]):
         return  # such as the day on which each host was installed
-    of_day = [column for column in dates if re.match(words.TIME_OF_DAY, column.sample[0])]
-    days = [
-        column for column in dates if all(re.search(r"^[^:]*$| 00:00:00$", cell) for cell in column.sample)
-    ]
+    days = [c for c in dates if all(re.search(r"^[^:]*$| 00:00:00$", cell) for cell in c.sample)]
+    of_day = [c for c in dates if re.match(words.TIME_OF_DAY, c.sample[0])] or plan.named(("hour", "hr"))
     plan.assign(days[:1] + of_day[:1] if days and of_day else found[:1], "time")
 
 
@@ -153,14 +67,15 @@ def _find_metric(plan: Plan) -> None:
     if not plan.having("metric"):
         named = [column for column in plan.named(words.METRIC) if column.kind == "text"]
         # InfluxDB names a metric in two parts.
-        plan.assign(named if [c.key for c in named] == ["measurement", "field"] else named[:1], "metric")
+        plan.assign(named if {c.key for c in named} == {"measurement", "field"} else named[:1], "metric")
 
 
 def _find_host(plan: Plan) -> None:
     """In a table with times: the column that tells apart the rows of one time."""
     if plan.having("host"):
         return
-    named = [column for column in plan.named(words.HOST) if column.kind != "date" and _could_name(column)]
+    named = [column for column in plan.named(words.HOST) if _could_name(column)]
+    named = [column for column in named if column.kind != "number" or not all_distinct(column)]
     if named and named[0].key not in ("name", "id"):
         plan.assign(named[:1], "host")
         return
@@ -170,7 +85,7 @@ def _find_host(plan: Plan) -> None:
     candidates = named + [column for column in plan.having(None) if column.kind == "text"]
     if len(numeric) > 1 and len(times) >= 2 * (times.max() + 1):
         candidates += [
-            c for c in numeric if _is_whole(c) and c.key not in words.VALUE and not words.measured(c.name)
+            c for c in numeric if is_whole(c) and c.key not in words.VALUE and not words.measured(c.name)
         ]
 
     def told_apart(column: Column) -> int:
@@ -181,7 +96,7 @@ def _find_host(plan: Plan) -> None:
     best = max(candidates, key=told_apart, default=None)
     if best and told_apart(best) > 1:
         plan.assign([best], "host")
-    elif repeating := [column for column in named if not _all_distinct(column)]:
+    elif repeating := [column for column in named if not all_distinct(column)]:
         plan.assign(repeating[:1], "host")
 
 
@@ -192,18 +107,21 @@ def _find_row_names(plan: Plan) -> None:
     named = plan.named(words.HOST)
     texts = [column for column in plan.having(None) if column.kind == "text"]
     if plan.layout != "rows" and not texts:
-        named = [column for column in named if _could_name(column) and not _counts_rows(column)]
-    distinct = next((column for column in named if _all_distinct(column)), None)
+        named = [column for column in named if _could_name(column) and not counts_rows(column)]
+    distinct = next((column for column in named if all_distinct(column)), None)
     if not named:
+        corner = plan.table.columns[0]
+        if plan.layout == "rows" and plan.table.has_header and corner.name not in plan.roles:
+            texts += [corner] if corner.key not in words.ANNOTATION and counts_rows(corner) else []
         first = plan.having("metric") and texts[:1]
-        distinct = next(iter(first or filter(_all_distinct, texts)), None)
+        distinct = next(iter(first or filter(all_distinct, texts)), None)
     plan.assign([distinct] if distinct else named[:1], "host")
 
 
 def _find_category(plan: Plan) -> None:
     """In rows of a host, an error type and a count: the error type."""
     host, rest = plan.having("host")[0], plan.having(None)
-    if plan.having("metric") or _all_distinct(host):
+    if plan.having("metric") or all_distinct(host):
         return
     counts = plan.having("value") or [c for c in rest if c.kind == "number" and not _names_attribute(c)]
     for column in rest if len(counts) == 1 else ():
@@ -216,10 +134,9 @@ def _sort_out_the_rest(plan: Plan) -> None:
     """Values and attributes, and what is neither."""
     long, categories = plan.layout == "long", plan.layout == "categories"
     numbering = [c for c in plan.having(None) if c.key in words.ROW_NUMBER or c.name == "column 1"]
-    plan.ignore([column for column in numbering if _counts_rows(column)], "it only numbers the rows")
+    plan.ignore([column for column in numbering if counts_rows(column)], "it only numbers the rows")
     if plan.layout != "wide":
-        empty = [c for c in plan.having(None) if c.cells.null_count == len(c.cells)]
-        plan.ignore(empty, "no cell holds anything")
+        plan.ignore([column for column in plan.having(None) if column.is_blank], "no cell holds anything")
     if long and not plan.having("value"):
         plan.assign(plan.named(words.VALUE)[:1], "value")
 
@@ -230,8 +147,12 @@ def _sort_out_the_rest(plan: Plan) -> None:
     if plan.layout != "wide":
         values = [column for column in values if not _names_attribute(column)]
     if long and plan.having("host"):
-        varying = [c for c in values if words.measured(c.name) or not _describes_hosts(c, plan)]
+        varying = [column for column in values if not _describes_hosts(column, plan)]
         values = varying if varying or plan.having("value") else values
+        if plan.having("time") and len(values) + len(plan.having("value")) > 1:
+            plan.assign(_dimensions(plan, values), "attribute")
+    if not values and not plan.having("value") and plan.having("time"):
+        values = [column for column in plan.having(None) if column.kind == "flag"]
     if categories and len(values) > 2:
         plan.ignore(
             [column for column in values if column.key in words.TOTAL], "it sums up the other columns"
@@ -259,10 +180,34 @@ def _names_attribute(column: Column) -> bool:
 def _describes_hosts(column: Column, plan: Plan) -> bool:
     """Whether numbers differ between hosts but never within one, as a count of cores does."""
     hosts, names = plan.having("host")[0].distinct
-    probed = column.cells.filter(hosts < _PROBED_HOSTS)
-    if len(hosts) < 2 * len(names) or pc.count_distinct(probed).as_py() > min(len(names), _PROBED_HOSTS):
+    # A measurement too can stand still for a few steps.
+    enough = 10 if words.measured(column.name) and not plan.having("value") else 2
+    if len(hosts) < enough * len(names):
         return False
-    return _is_steady(column, plan) and (len(column.distinct[1]) > 1 or bool(plan.having("metric")))
+    probed = column.cells.filter(hosts < _PROBED_HOSTS)
+    if pc.count_distinct(probed).as_py() > min(len(names), _PROBED_HOSTS):
+        return False
+    return _is_steady(column, plan) and (len(column.distinct[1]) > 1 or bool(plan.having("value")))
+
+
+def _dimensions(plan: Plan, numeric: list[Column]) -> list[Column]:
+    """Numbers that tell apart the rows of one host and time, as a core's number or a status code does."""
+    rows = np.flatnonzero(plan.having("host")[0].distinct[0] < _PROBED_HOSTS)[:_PROBED_ROWS]
+    texts = [column for column in plan.having(None) if column.kind == "text"]
+    keys = plan.having("host") + plan.having("time") + plan.having("metric") + texts
+    probe = pd.DataFrame({column.name: column.distinct[0][rows] for column in keys})
+    found: list[Column] = []
+    for column in sorted(filter(is_whole, numeric), key=lambda column: len(set(column.sample))):
+        cells = len(probe) - probe.duplicated().sum()
+        if 2 * len(probe) < 3 * cells or len(found) + 1 == len(numeric) + len(plan.having("value")):
+            break
+        finer = probe.assign(**{column.name: column.distinct[0][rows]})
+        # The same few values come back at every time, as measurements do not.
+        ways = (len(finer) - finer.duplicated().sum()) / cells
+        if ways > 1.25 and finer[column.name].nunique() <= min(4 * ways, len(rows) / 2):
+            found.append(column)
+            probe = finer
+    return found
 
 
 def _is_steady(column: Column, plan: Plan) -> bool:
@@ -271,19 +216,6 @@ def _is_steady(column: Column, plan: Plan) -> bool:
     return column.kind == "text" and len(column.distinct[1]) == 1
 
 
-def _all_distinct(column: Column) -> bool:
-    codes, values = column.distinct
-    return len(values) == np.count_nonzero(codes >= 0)
-
-
-def _is_whole(column: Column) -> bool:
-    return all(re.fullmatch(r"-?\d+(\.0*(e\+00)?)?", cell) for cell in column.sample)
-
-
 def _could_name(column: Column) -> bool:
     """False for the readings of a host that is called "server" or "node"."""
-    return column.kind != "number" or _is_whole(column) or column.key.endswith("id")
-
-
-def _counts_rows(column: Column) -> bool:
-    return column.kind == "number" and _is_whole(column) and _all_distinct(column)
+    return column.kind != "number" or is_whole(column) or column.key.endswith("id")

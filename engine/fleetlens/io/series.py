@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from fleetlens.compute import map_threads
 from fleetlens.io import words
 from fleetlens.io.errors import quoted
 from fleetlens.io.labels import HOST, METRIC
@@ -97,11 +98,12 @@ def identify(
 def _one_spelling(names: pd.Series) -> pd.Series:
     """Names that differ only by case, all in the commonest spelling."""
     codes, spellings = pd.factorize(names)
-    folded, distinct = pd.factorize(spellings.str.lower())
+    plain = spellings if spellings.str.isascii().all() else spellings.str.normalize("NFKC")
+    plain = plain.str.lower().str.rstrip(".")
+    folded, distinct = pd.factorize(plain)
     if len(distinct) == len(spellings):
         return names
-    # Among equals, lower case.
-    order = np.lexsort((spellings != spellings.str.lower(), -np.bincount(codes)))
+    order = np.lexsort((spellings != plain, -np.bincount(codes)))  # among equals, the plainest
     return pd.Series(spellings[order[first_rows(folded[order])][folded[codes]]])
 
 
@@ -139,7 +141,8 @@ def _tell_apart(
             affected = np.isin(metric_codes, metric_codes[clashing]) & (codes >= 0)
             tag = (f" {label}=" + values).where(affected, "")
             if _is_shared(hosts[affected], values[affected], metrics.nunique()):
-                metrics, kind = (metrics + tag).str.strip(), "metric"
+                alone = affected & (metrics == "") & values.str.match("[A-Za-z]")
+                metrics, kind = (metrics + tag).str.strip().mask(alone, values), "metric"
                 del labels[label]
             else:
                 hosts, kind = hosts + tag, "host"
@@ -214,11 +217,9 @@ def _by_metric(samples: Samples, metrics: np.ndarray, count: int) -> list[Sample
         return [samples]
     codes = metrics.astype(np.min_scalar_type(count))[samples.rows]  # narrow, for NumPy's radix sort
     pieces = np.split(np.argsort(codes, kind="stable"), np.bincount(codes, minlength=count).cumsum()[:-1])
-    return [
-        Samples(
-            samples.rows[piece],
-            samples.times if samples.dense else samples.times[piece],
-            samples.values[piece],
-        )
-        for piece in pieces
-    ]
+
+    def take(piece: np.ndarray) -> Samples:
+        times = samples.times if samples.dense else samples.times[piece]
+        return Samples(samples.rows[piece], times, samples.values[piece])
+
+    return map_threads(take, pieces)

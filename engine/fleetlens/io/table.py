@@ -29,6 +29,7 @@ class Column:
         self.key = words.key(name)
         self.cells = cells
         self.is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
+        self.is_blank = cells.null_count == len(cells)
         self._sample_size = sample_size
 
     @cached_property
@@ -43,7 +44,7 @@ class Column:
     @cached_property
     def kind(self) -> words.Kind:
         type_ = self.cells.type
-        if self.cells.null_count == len(self.cells):
+        if self.is_blank:
             return "empty"
         if self.is_text:
             kinds = Counter(map(words.kind_of, self.sample))
@@ -67,6 +68,9 @@ class Column:
                 codes = np.append(tidy.indices.fill_null(-1), np.int32(-1))[codes]
             values = tidy.dictionary
         return codes, pd.Index(values.to_pandas(date_as_object=False))
+
+    def texts(self) -> pa.ChunkedArray:
+        return pc.utf8_trim_whitespace(self.cells.cast(pa.string()))
 
     def at(self, rows: np.ndarray) -> pd.Series:
         """The values in some rows."""

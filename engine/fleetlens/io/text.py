@@ -6,6 +6,7 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 from itertools import islice, zip_longest
+from typing import TYPE_CHECKING
 
 import chardet
 import pyarrow as pa
@@ -17,19 +18,29 @@ from fleetlens.io.errors import Unreadable, quoted
 from fleetlens.io.header import HEAD_ROWS, Header, find_header
 from fleetlens.io.table import Table, columns_of
 
+if TYPE_CHECKING:
+    from _csv import Reader
+
 # Left to choose among every encoding, a detector reads the few accents of a small file as rare scripts.
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_ENCODINGS += ("cp1252", "cp1251", "cp932", "gb18030")  # type: ignore[assignment]
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_ENCODINGS = (*_UNICODE, "cp1252", "cp932", "gb18030")
+_ASCII_SAMPLE = 2**16
 _SNIFFED_CHARACTERS = 20_000
+_OPEN_QUOTE = "a quote in it is never closed"
 _SEPARATOR_LINE = re.compile(rb'"?sep=(.)"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
 
 
 def as_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
     """Text in any encoding as UTF-8."""
-    found = encoding or chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"]
+    sample = data[:_ASCII_SAMPLE] if data.isascii() else data
+    found = (
+        encoding or chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)["encoding"]
+    )
     if found is None:
-        raise Unreadable("it is not CSV, TSV, xlsx, Parquet or a reply from Prometheus")
-    if found == "ascii" and not encoding:
+        raise Unreadable(
+            "it is not CSV, TSV, xlsx, Parquet or a reply from Prometheus; if it is text, set encoding"
+        )
+    if found in ("ascii", "utf-8") and not encoding:
         return data
     if not encoding and not found.lower().startswith("utf"):
         notes.append(f"The text was read as {found}; if names look wrong, set encoding.")
@@ -61,7 +72,9 @@ def read_delimited(data: bytes, table: Table, separator: str | None) -> None:
         if cells is None:
             cells = _transposed(_rows(_lines(data, body), separator))
     except csv.Error as error:
-        raise Unreadable("a quote in it is never closed") from error
+        raise Unreadable(_OPEN_QUOTE) from error
+    if any(re.search(f"\n.*{re.escape(separator)}", str(column[-1])) for column in cells):
+        raise Unreadable(_OPEN_QUOTE)
     _fill(table, header, cells)
 
 
@@ -74,10 +87,10 @@ def read_rows(rows: Sequence[Sequence[str]], table: Table) -> None:
 def _lines(data: bytes, start: int) -> io.TextIOWrapper:
     stream = io.BytesIO(data)
     stream.seek(start)
-    return io.TextIOWrapper(stream, "utf-8", newline="")
+    return io.TextIOWrapper(stream, "utf-8", errors="replace", newline="")
 
 
-def _rows(lines: Iterable[str], separator: str) -> "csv.Reader":  # type: ignore[name-defined]
+def _rows(lines: Iterable[str], separator: str) -> "Reader":
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
@@ -100,7 +113,7 @@ def _read_even_rows(
     def uneven(row: pyarrow.csv.InvalidRow) -> str:
         if not row.text.strip(f" \t\x1a{table.separator}"):
             return "skip"
-        if row.actual_columns < width and data.endswith(b"\n" + row.text.encode()):
+        if row.actual_columns < width and "\n" not in row.text and data.endswith(b"\n" + row.text.encode()):
             notes.append(f"Dropped the last line, {quoted(row.text)}, which is cut short.")
             return "skip"
         return "error"
@@ -123,7 +136,6 @@ def _read_even_rows(
                 column_types={name: pa.string() for name in names if name not in times},
                 null_values=[""],
                 strings_can_be_null=True,
-                check_utf8=False,
             ),
         ).columns
     except pa.ArrowInvalid:

@@ -58,8 +58,6 @@ def parse_times(values: pd.Index, date_order: str | None, mark: str, notes: list
 
 
 def _numbers(texts: pd.Series, mark: str) -> np.ndarray:
-    if texts.str.contains(r"^\d[.,]\d{1,5}E\+(?:09|1\d)$").all():
-        raise Unreadable(f"a spreadsheet has rounded its times, as in {quoted(texts[0])}; export it again")
     thousands = "." if mark == "," else ","
     grouped = texts.str.contains(r"^\d{1,3}(?:[., ]\d{3}){2,}$")
     texts = texts.mask(grouped, texts.str.replace(r"\D", "", regex=True))
@@ -72,13 +70,13 @@ def _numbers(texts: pd.Series, mark: str) -> np.ndarray:
 def _from_numbers(numbers: np.ndarray, notes: list[str]) -> Axis:
     known = numbers[np.isfinite(numbers)]
     middle = np.median(known) if len(known) else 0.0
-    if re.fullmatch(_COMPACT_DATE, f"{middle:.0f}") or (
-        len(known) and re.fullmatch(_COMPACT_DATE, f"{known[0]:.0f}")
-    ):
+    if len(known) and re.fullmatch(_COMPACT_DATE, f"{known[0]:.0f}"):
         texts = pd.Series(np.nan_to_num(numbers).astype(np.int64)).astype("str")
         if (compact := texts.str.fullmatch(_COMPACT_DATE)).sum() == len(known):
             return Axis("clock", _ticks(texts.where(compact)), local=True)
     if any(_EPOCH_SECONDS[0] < middle / 1000**power < _EPOCH_SECONDS[1] for power in range(4)):
+        if all(float(f"{number:.5e}") == number for number in known[:100]):
+            raise Unreadable(f"a spreadsheet has rounded its times, as in {middle:.5E}; export it again")
         # Seconds, milliseconds, microseconds and nanoseconds of these years never overlap.
         power = np.searchsorted([1e11, 1e14, 1e17], numbers)
         return Axis("clock", _rounded(numbers * np.array([1e6, 1e3, 1.0, 1e-3])[power]))
@@ -100,6 +98,10 @@ def _from_dates(texts: pd.Series, order: str | None, mark: str, notes: list[str]
     # GMT+0100 is an offset as it stands, though POSIX would turn its sign.
     texts = texts.str.replace(r"(?:GMT|UTC)([+-]\d[\d:]*)(?: \(.*\))?$", r"\1", regex=True)
     texts = texts.str.replace(r"(:\d\d ?[+-]\d{4}) [A-Z]+$| @", r"\1", regex=True)
+    # Names such as CST stand for several zones, so only the option settles them.
+    texts = texts.str.replace(
+        r"(:\d\d(?:\.\d+)?(?: [AP]M)?) (?:[A-FH-TV-Z][A-Z]{1,3}T|MES?Z)\b", r"\1", regex=True
+    )
     local = ~texts.str.contains(_OFFSET).to_numpy(bool) | ~texts.str.contains("[:T]").to_numpy(bool)
     if not (doubtful := texts.str.match(_DAY_AND_MONTH)).any():
         return Axis("clock", _ticks(texts), local)

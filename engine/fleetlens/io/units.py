@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 Scale = tuple[float, str]  # a factor, and the base unit that it leads to
 
@@ -35,6 +36,9 @@ _UNITS: dict[str, Scale] = {
         for unit in ("W", "Wh", "V", "A", "J", "Hz", "Pa")
     },
 }
+# Typed in one case. Nobody counts millibits, so "mb" is bytes.
+_UNITS |= {unit.lower(): _UNITS[unit] for unit in ("MB", "GB", "TB", "KiB", "MiB", "GiB", "TiB")}
+_UNITS |= {unit.upper(): _UNITS[unit] for unit in ("ns", "us", "ms", "s", "sec", "min", "KiB", "MiB", "GiB")}
 _NAME_ENDINGS = {"pct": "%", "percent": "%", "bytes": "B", "seconds": "s", "ms": "ms", "celsius": "°C"}
 _BRACKETED = re.compile(r"(.*\S)\s*[(\[]([^()\[\]]+)[)\]]")
 
@@ -47,6 +51,16 @@ def scale_of(suffix: str) -> Scale:
         return 1.0, suffix
     factor, base = _UNITS.get(rest, (1.0, rest))
     return _MULTIPLES[multiple] * factor, base + slash + period
+
+
+def scales_of(suffixes: Sequence[str], *, bare: bool) -> list[Scale]:
+    """`scale_of`, where the other suffixes and any ``bare`` numbers settle those with two meanings."""
+    scales = {suffix: scale_of(suffix) for suffix in suffixes}
+    if {"mb", "gb"} & set(scales):
+        scales |= {"kb": _UNITS["kB"], "b": _UNITS["B"]}
+    if bare and set(scales) == {"", "m"}:  # Kubernetes writes 250m beside 1
+        scales["m"] = (1e-3, "")
+    return [scales[suffix] for suffix in suffixes]
 
 
 def is_unit(text: str) -> bool:

@@ -34,7 +34,7 @@ VERSION = _words("version build release revision commit firmware kernel image")
 # A column whose name ends in one of these holds names, even if they are written in digits.
 ATTRIBUTE = VERSION + _words(
     "rack zone az region cluster dc datacenter site shard pool group tier port ip id model generation os "
-    "job team owner env slot cores cpus vcpus sockets serial"
+    "job team owner env code slot cores cpus vcpus sockets serial"
 )
 STEP_PREFIX = ("", *_words("t ts time step tick s sec m min minute h hour d day w week month v x col"))
 
@@ -49,9 +49,11 @@ MISSING = frozenset(
     (
         "",
         "no data",
-        *_words("nan na n/a null none nil undefined - -- – — ? . \\n <na> #n/a #nv #div/0! #value! #wert!"),
+        *_words("nan na n/a null none nil undefined - -- – — ? . \\n <na>"),
+        *_words("inf +inf -inf infinity +infinity -infinity ∞ -∞"),
+        *_words("#n/a #nv #div/0! #value! #wert! #ref! #num! #name? #null! #zahl!"),
     )
-) | frozenset(_words("#ref! #num! #name? #null! #zahl! inf +inf -inf infinity +infinity -infinity ∞ -∞"))
+)
 
 # These patterns suit both Python and Arrow.
 NUMBER = (
@@ -61,11 +63,16 @@ NUMBER = (
 DOT_DECIMAL = r"^(?:\d*|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d*)?$"
 COMMA_DECIMAL = r"^(?:\d*|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d+)?$"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-DATE = (
-    r"(?i)^(?:[a-z]{3,9},? )?(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/](?:\d{4}|\d\d)|\d\d?\.\d\d?\.\d{4}"
-    rf"|\d\d\.\d\d\.\d\d|\d{{8}}T\d{{4,6}}Z?|\d\d?\.?[- /]?{_MONTH}[- /,]*(?:\d{{4}}|\d\d)"
-    rf"|{_MONTH} +\d\d?(?:st|nd|rd|th)?,? (?:[\d:]+ (?:[a-z]+ )?)?\d{{4}})(?:$|[ T,_.+@])"
+_DATES = (
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?",
+    r"(?:19|20)\d\d-(?:0[1-9]|1[0-2])$",
+    r"\d{8}T\d{4,6}Z?",
+    r"\d\d?[-/]\d\d?[-/](?:\d{4}|\d\d)",
+    r"\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d",
+    rf"\d\d?\.?[- /]?{_MONTH}[- /,]*(?:\d{{4}}|\d\d)",
+    rf"{_MONTH} +\d\d?(?:st|nd|rd|th)?,? (?:[\d:]+ (?:[a-z]+ )?)?\d{{4}}",
 )
+DATE = rf"(?i)^(?:[a-z]{{3,9}},? )?(?:{'|'.join(_DATES)})(?:$|[ T,_+@])"
 TIME_OF_DAY = r"(?i)^\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?$"
 
 _number, _digits = re.compile(NUMBER), re.compile(f"{DOT_DECIMAL}|{COMMA_DECIMAL}")

@@ -44,14 +44,10 @@ def to_utc(
     if (skipped := local & (early == NO_TIME)).any():
         time = pd.Timestamp(axis.ticks[skipped][0], unit="us")
         raise Unreadable(f"the time {time} does not exist in {zone}; set zone to the one it was saved in")
-    if (early != late).any():
-        rows = np.flatnonzero((early != late)[times])
-        backwards = (
-            np.median(np.diff(axis.ticks[times[series == series[rows[0]]]]), axis=None) < 0
-            if len(rows) > 1
-            else False
-        )
-        rows = rows[::-1] if backwards else rows
+    if (early != late).any() and len(rows := np.flatnonzero((early != late)[times])):
+        own = axis.ticks[times[series == series[rows[0]]]]
+        if np.sign(np.diff(own)).sum() < 0 and own[0] > own[-1]:  # newest first
+            rows = rows[::-1]
         second = rows[_second_pass(axis.ticks[times[rows]], series[rows])]
         repeated, places = np.unique(times[second], return_inverse=True)
         times = times.copy()

@@ -1,0 +1,57 @@
+"""The time of each row of a table."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from fleetlens.io import words
+from fleetlens.io.errors import Unreadable, quoted
+from fleetlens.io.plan import Plan
+from fleetlens.io.table import Column
+from fleetlens.io.times import NO_TIME, SECOND, Axis, parse_times, row_numbers
+from fleetlens.receipt import counted
+
+_HALF_DAY = 43_200 * SECOND
+
+
+def row_times(plan: Plan, date_order: str | None, mark: str) -> tuple[Axis, np.ndarray]:
+    """The axis and each row's place on it. Rows with no time are dropped from the table."""
+    table, columns = plan.table, plan.having("time")
+    if not columns:
+        return row_numbers(len(table)), np.arange(len(table))
+    column = columns[0] if len(columns) == 1 else _day_and_time(columns)
+    times, values = column.distinct
+    axis = parse_times(values, date_order, mark, table.notes)
+    if re.search(r"(?i)(?<![a-z])(utc|gmt)(?![a-z]| ?[+-])", column.name):
+        axis = replace(axis, local=False)
+
+    unknown = axis.ticks == NO_TIME
+    if unknown.any() or times.min() < 0:
+        timed = ~np.append(unknown, True)[times]
+        example = quoted(values[unknown][0]) if unknown.any() else "an empty cell"
+        if not timed.any() or unknown.sum() > max(2, len(values) / 20):
+            raise Unreadable(
+                f"{example} in column {quoted(column.name)} is no time; write times as "
+                "2026-03-14 09:00, or give another column the role 'time' in roles"
+            )
+        table.notes.append(f"Dropped {counted(int((~timed).sum()), 'row')} with no time, such as {example}.")
+        table.keep(timed)
+        times = times[timed]
+    if _is_time_of_day(column) and (np.diff(axis.ticks[times]) < -_HALF_DAY).any():
+        raise Unreadable(f"the times in column {quoted(column.name)} pass midnight but give no date; add it")
+    return axis, times
+
+
+def _is_time_of_day(column: Column) -> bool:
+    return column.is_text and any(re.match(words.TIME_OF_DAY, cell) for cell in column.sample[:3])
+
+
+def _day_and_time(columns: list[Column]) -> Column:
+    if len(columns) > 2:
+        raise Unreadable("more than two columns have the role 'time'; leave it to a date and a time of day")
+    day, time = sorted(columns, key=lambda column: _is_time_of_day(column) or column.key in ("hour", "hr"))
+    days = pc.replace_substring_regex(day.texts(), r" 00:00:00(\.0*)?$", "")
+    times = pc.replace_substring_regex(time.texts(), r"^(\d\d?)$", r"\1:00")
+    return Column(f"{day.name} {time.name}", pc.binary_join_element_wise(days, times, " "))
