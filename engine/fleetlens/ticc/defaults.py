@@ -8,9 +8,14 @@ from fleetlens.ticc.windows import Series
 _LEAST_SPARSITY = 0.03
 _LAGS = (2, 4, 8, 16)
 _ROWS_SAMPLED = 5_000
+
+# A segment under this many windows long is brief: little more than the footprint of one odd row.
+_WINDOWS_IN_A_SEGMENT = 2
+_FEW_BRIEF_SEGMENTS = 2
+_BRIEF_SHARE = 1 / 8
+# Up to this many switches a host are easy to read. Beyond it, this share must survive a doubling of β.
 _FEW_SWITCHES = 20
 _STEADY_SHARE = 0.85
-_WINDOWS_IN_A_SEGMENT = 2
 
 
 def automatic_sparsity(series: Series) -> float:
@@ -29,19 +34,16 @@ def first_switch_penalty(series: Series) -> float:
     That number is how much more a typical channel changes over several steps than over one: 1 for noise,
     with or without shifts in level, and capped for smooth motion.
     """
-    rows = np.flatnonzero(series.usable[: -_LAGS[-1]])
     least = least_switch_penalty(series)
+    rows = np.flatnonzero(series.usable[: -_LAGS[-1]])
     if not len(rows):
         return least
-    rows = (
-        rows[np.random.default_rng(0).integers(len(rows), size=_ROWS_SAMPLED)]
-        if len(rows) > _ROWS_SAMPLED
-        else rows
-    )
+    rows = rows[:: 1 + len(rows) // _ROWS_SAMPLED]
     now = series.values[:, rows]
     one, *several = (np.square(series.values[:, rows + lag] - now).mean(axis=1) + 1e-9 for lag in (1, *_LAGS))
     memory = np.exp(np.log(np.clip(np.max(several, axis=0) / one, 1, _LAGS[-1])).mean())
-    return max(least, min(least * float(memory), np.diff(series.bounds).mean() / 10))
+    # A regime gains about 1 a row, so a β over a tenth of a host's rows would leave it hardly any changes.
+    return max(least, min(least * float(memory), float(np.diff(series.bounds).mean()) / 10))
 
 
 def flickers(series: Series, costs: np.ndarray, switch_penalty: float) -> bool:
@@ -51,13 +53,14 @@ def flickers(series: Series, costs: np.ndarray, switch_penalty: float) -> bool:
     """
     n_hosts = len(series.bounds) - 1
     lengths = _segment_lengths(series, costs, switch_penalty)
-    if len(lengths) == n_hosts:
-        return False
-    if np.count_nonzero(lengths < _WINDOWS_IN_A_SEGMENT * series.window) > max(2, len(lengths) / 4):
-        return True
     n_switches = len(lengths) - n_hosts
+    n_brief = np.count_nonzero(lengths < _WINDOWS_IN_A_SEGMENT * series.window)
+    if n_switches and n_brief > max(_FEW_BRIEF_SEGMENTS, _BRIEF_SHARE * len(lengths)):
+        return True
+    if n_switches <= _FEW_SWITCHES * n_hosts:
+        return False
     n_surviving = len(_segment_lengths(series, costs, 2 * switch_penalty)) - n_hosts
-    return n_switches > _FEW_SWITCHES * n_hosts and n_surviving < _STEADY_SHARE * n_switches
+    return n_surviving < _STEADY_SHARE * n_switches
 
 
 def _segment_lengths(series: Series, costs: np.ndarray, switch_penalty: float) -> np.ndarray:

@@ -36,7 +36,7 @@ def fit_regimes(
     def fit_at(beta: float) -> Fit:
         if n_regimes:
             return fit_once(n_regimes, beta)
-        return choose(series, (fit_once(k, beta) for k in range(1, MOST_REGIMES + 1)))
+        return choose(series, (fit_once(k, beta) for k in range(1, MOST_REGIMES + 1)), sparsity)
 
     if switch_penalty is None:
         fit, switch_penalty = _tune_switch_penalty(series, fit_at, n_regimes or 1)
