@@ -33,7 +33,9 @@ _VARIABLES = {
 def build_page(source: Source) -> pn.Template:
     mailbox = _Mailbox(pn.state.curdoc)
     session = Session(mailbox.post)
-    surface = Surface(on_ready=mailbox.open, on_error=lambda message: session.jobs.param.update(error=message))
+    surface = Surface(
+        on_ready=mailbox.open, on_error=lambda message: session.jobs.param.update(error=message)
+    )
     # Each view lives on through the watchers that it registers.
     for view in (Header, DataDialog, Groups, Members, RegimeControls, Graphs):
         view(surface, session)
@@ -45,7 +47,7 @@ def build_page(source: Source) -> pn.Template:
     ]
 
     page = pn.Template(_TEMPLATE)
-    page.add_panel("surface", surface)
+    page.add_panel("surface", surface.channel)
     for plot in plots:
         page.add_panel(f"{plot.name}_pane", pn.pane.Bokeh(plot, sizing_mode="stretch_both", margin=0))
     for name, value in _VARIABLES.items():

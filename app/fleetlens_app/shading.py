@@ -42,7 +42,7 @@ def shade_lines(values: np.ndarray, rows: np.ndarray, colour: str, view: Viewpor
 
     counts = line_density(values, rows, view.x, view.y, (view.height, view.width))
     grid = xarray.DataArray(counts.astype(np.uint32), dims=["y", "x"])
-    faintest = 255 if len(rows) == 1 else 45
+    faintest = int(40 + 215 / len(rows) ** 0.5)
     return datashader.transfer_functions.shade(
         grid, cmap=colour, how="eq_hist", min_alpha=faintest
     ).to_numpy()

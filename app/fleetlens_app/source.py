@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 if TYPE_CHECKING:
     from fleetlens import Fleet
@@ -19,7 +19,7 @@ class Source:
     """Files and how to read them or, with no files, a demo."""
 
     paths: tuple[Path, ...] = ()
-    options: ReadOptions = field(default_factory=lambda: {})
+    options: ReadOptions = field(default_factory=lambda: cast("ReadOptions", {}))
     demo: str = "rack"
     # Uploaded files live as long as something refers to their source.
     upload_folder: TemporaryDirectory[str] | None = field(default=None, repr=False)

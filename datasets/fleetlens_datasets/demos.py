@@ -69,7 +69,9 @@ def _simulate(
         return rng.standard_normal((len(roles), len(_HOURS)), np.float32)
 
     def by_role(*levels: float) -> np.ndarray:
-        return np.float32(levels)[roles, None] * (1 + 0.03 * rng.standard_normal((len(roles), 1), np.float32))
+        return np.array(levels, np.float32)[roles, None] * (
+            1 + 0.03 * rng.standard_normal((len(roles), 1), np.float32)
+        )
 
     def during(start: float, end: float) -> np.ndarray:
         return (start <= _HOURS) & (end > _HOURS)

@@ -24,10 +24,9 @@ class FleetState(param.Parameterized):
         """Put a selection, and its level, on screen in place of anything under way."""
         self._jobs.drop("group", "select")
         level = selection and selection.level
-        changes = {"selection": selection}
-        if level is not self.level:
-            changes |= {"level": level, "settings": level and level.settings}
-        self.param.update(**changes)
+        # Watchers run in this order: views set their axes by the level, then draw the selection.
+        changes = {} if level is self.level else {"level": level, "settings": level and level.settings}
+        self.param.update(**changes, selection=selection)
 
     def regroup(self, **changes: Any) -> None:
         """Group the same hosts with some settings changed."""

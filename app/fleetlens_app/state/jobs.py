@@ -26,7 +26,7 @@ class Status(NamedTuple):
 @dataclass
 class _Job:
     work: Callable[[], Any]
-    done: Callable[[Any], None]
+    done: Callable[[Any], object]
     abandoned: Callable[[], None]
     status: Status | None
     cancelled: bool = False
@@ -54,7 +54,7 @@ class Jobs(param.Parameterized):
         self,
         lane: str,
         work: Callable[[], Result],
-        done: Callable[[Result], None],
+        done: Callable[[Result], object],
         *,
         title: str | None = None,
         abandoned: Callable[[], None] = lambda: None,

@@ -1,13 +1,15 @@
 """The map of every host, which zooms and lassos."""
 
+from typing import NamedTuple
+
 import numpy as np
 from bokeh.events import SelectionGeometry, Tap
 from bokeh.models import ColumnDataSource, HoverTool, LassoSelectTool, WheelZoomTool
 
 from fleetlens.summaries.lines import value_range
 from fleetlens.summaries.profiles import evenly
+from fleetlens_app.palette import NEUTRAL
 from fleetlens_app.shading import Viewport, shade_points
-from fleetlens_app.state.level import Level
 from fleetlens_app.state.selection import ByGroup, ByLasso, Selection
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.plots import INK, ImageLayer, new_plot, on_viewport_change, set_range, viewport
@@ -16,7 +18,14 @@ from fleetlens_app.wording import percent
 _MOST_DOTS = 1000
 _CELL_PIXELS = 3
 _TAP_PIXELS = 12
+_NAME_PIXELS = 15
 _NO_DOTS: dict[str, list] = {"x": [], "y": [], "colour": [], "host": [], "group": []}
+
+
+class _Drawing(NamedTuple):
+    image: np.ndarray | None
+    dots: dict
+    names: dict
 
 
 class FleetMap:
@@ -65,16 +74,15 @@ class FleetMap:
                 set_range(side, *value_range(coordinates), margin=0.08)
             for axis, name, share in zip(self.plot.axis, ("First", "Second"), level.map_shares, strict=True):
                 axis.axis_label = f"{name} component ({percent(share)})"
-        self._names.data = _group_names(level)
 
     def _redraw(self) -> None:
         if not (selection := self._state.selection):
             return
         view = viewport(self.plot)
 
-        def show(drawn: tuple[np.ndarray | None, dict]) -> None:
-            self._image.show(drawn[0], view)
-            self._dots.data = drawn[1]
+        def show(drawing: _Drawing) -> None:
+            self._image.show(drawing.image, view)
+            self._dots.data, self._names.data = drawing.dots, drawing.names
 
         self._jobs.submit("map", lambda: _draw(selection, view), show)
 
@@ -91,33 +99,40 @@ class FleetMap:
             self._state.select(ByGroup(int(level.model.labels_[pixels.argmin()])))
 
 
-def _group_names(level: Level) -> dict[str, list]:
-    """Each group's number, at its middle."""
-    groups = [group for group in level.groups.values() if group.label >= 0]
-    members = [evenly(np.flatnonzero(level.model.labels_ == group.label), 500) for group in groups]
-    x, y = ([float(np.median(side[rows])) for rows in members] for side in level.points)
-    return {"x": x, "y": y, "text": [str(group.number + 1) for group in groups]}
+def _group_names(selection: Selection, visible: np.ndarray, view: Viewport) -> dict[str, list]:
+    """Each group's number at its middle, where there is room; the selected group's comes first."""
+    level = selection.level
+    labels = level.model.labels_[visible]
+    selected = selection.pick.label if isinstance(selection.pick, ByGroup) else None
+    per_pixel = np.array([np.ptp(view.x) / view.width, np.ptp(view.y) / view.height])
+    places: dict[str, np.ndarray] = {}
+    for group in sorted(level.groups.values(), key=lambda group: group.label != selected):
+        if group.label >= 0 and len(members := evenly(visible[labels == group.label], 200)):
+            middle = np.median(level.points[:, members], axis=1)
+            if all((abs(middle - other) / per_pixel).max() > _NAME_PIXELS for other in places.values()):
+                places[str(group.number + 1)] = middle
+    x, y = np.reshape(list(places.values()), (-1, 2)).T.tolist()
+    return {"x": x, "y": y, "text": list(places)}
 
 
-def _draw(selection: Selection, view: Viewport) -> tuple[np.ndarray | None, dict]:
+def _draw(selection: Selection, view: Viewport) -> _Drawing:
     level = selection.level
     labels, (x, y) = level.model.labels_, level.points
-    # Smaller groups lie on top of larger ones, and the selection on top of all, the rest being faded.
-    palette = [
-        level.groups[label].colour if label in level.groups else "#000000"
-        for label in range(-1, labels.max() + 1)
-    ]
-    colours = [colour + "70" for colour in palette] + [colour + "ff" for colour in palette]
-    layers = labels + 1 + len(palette) * selection.mask
     visible = np.flatnonzero((x >= view.x[0]) & (x <= view.x[1]) & (y >= view.y[0]) & (y <= view.y[1]))
+    names = _group_names(selection, visible, view)
+    # Smaller groups lie on top of larger ones, and the selection on top of all, the rest being faded.
+    palette = [NEUTRAL, *(group.colour for group in level.groups.values() if group.label >= 0)]
+    colours = [colour + opacity for opacity in ("90", "ff") for colour in palette]
+    layers = labels + 1 + len(palette) * selection.mask
     if len(visible) > _MOST_DOTS:
         cells = view._replace(width=-(-view.width // _CELL_PIXELS), height=-(-view.height // _CELL_PIXELS))
-        return shade_points(level.points, layers, colours, cells), _NO_DOTS
+        return _Drawing(shade_points(level.points, layers, colours, cells), _NO_DOTS, names)
     visible = visible[np.argsort(layers[visible], kind="stable")]
-    return None, {
+    dots = {
         "x": x[visible],
         "y": y[visible],
         "colour": [colours[layer] for layer in layers[visible]],
         "host": level.fleet.ids[level.scope.rows[visible]].tolist(),
         "group": [level.groups[label].name for label in labels[visible]],
     }
+    return _Drawing(None, dots, names)

@@ -11,7 +11,7 @@ from fleetlens_app.state.session import Session
 from fleetlens_app.views.surface import Surface
 from fleetlens_app.wording import regime_name
 
-_MOST_EDGES = 40
+_MOST_EDGES = 24
 _MOST_NAMED_NODES = 16
 _RADIUS = 58 + 0j
 _STRETCH = 1.45  # the circle is drawn as an ellipse, to suit a card

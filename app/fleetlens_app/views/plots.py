@@ -48,7 +48,7 @@ def new_plot(name: str, tools: str = "", **options: Any) -> figure:
         outline_line_color=None,
         **options,
     )
-    plot.toolbar.logo = None
+    plot.toolbar.update(logo=None, stylesheets=[".bk-divider { display: none }"])
     for axis in plot.axis:
         axis.update(
             axis_line_color=None,
@@ -67,7 +67,7 @@ def new_plot(name: str, tools: str = "", **options: Any) -> figure:
 def set_range(axis_range: Range1d, low: float, high: float, margin: float = 0.0) -> None:
     """Show this range, and come back to it on a reset."""
     start, end = low - margin * (high - low), high + margin * (high - low)
-    axis_range.update(start=start, end=end, reset_start=start, reset_end=end)
+    axis_range.update(reset_start=start, reset_end=end, start=start, end=end)
 
 
 def viewport(plot: figure) -> Viewport:
@@ -83,6 +83,8 @@ def viewport(plot: figure) -> Viewport:
 def on_viewport_change(plot: figure, redraw: Callable[[], None]) -> None:
     """Call ``redraw`` after a zoom, a pan or a resize."""
     plot.on_event(RangesUpdate, lambda event: redraw())
+    # That event comes half a second after a zoom. An end other than `set_range`'s is the user's move.
+    plot.x_range.on_change("end", lambda attr, old, new: redraw() if new != plot.x_range.reset_end else None)
     for side in ("inner_width", "inner_height"):
         plot.on_change(side, lambda attr, old, new: redraw() if new > 0 else None)
 

@@ -1,4 +1,4 @@
-"""The page's HTML, as one Panel component: views fill its slots and hear its controls."""
+"""The page's HTML, behind one Panel component: views fill its slots and hear its controls."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -11,24 +11,36 @@ from fleetlens_app.rendering import render
 STATIC = Path(__file__).parents[1] / "static"
 
 
-class Surface(JSComponent):
+class Channel(JSComponent):
+    _esm = (STATIC / "surface.js").read_text(encoding="utf-8")
+
+    def __init__(self, receive: Callable[[dict[str, Any]], None]) -> None:
+        super().__init__(width=0, height=0, margin=0)
+        self._receive = receive
+
+    def send(self, message: dict[str, Any]) -> None:
+        self._send_msg(message)
+
+    def _handle_msg(self, message: dict[str, Any]) -> None:
+        self._receive(message)
+
+
+class Surface:
     """A slot is an element of page.html with ``data-slot``; a control is any element with ``data-action``.
 
     Native controls patched in place cost the browser a few milliseconds, where a tree of widgets is laid
     out anew for every change.
     """
 
-    _esm = (STATIC / "surface.js").read_text(encoding="utf-8")
-
-    def __init__(self, on_ready: Callable[[], None], on_error: Callable[[str], None]) -> None:
-        super().__init__(width=0, height=0, margin=0)
+    def __init__(self, on_ready: Callable[[], None], on_error: Callable[[str], object]) -> None:
+        self.channel = Channel(self._act)
         self._on_ready, self._on_error = on_ready, on_error
-        self._actions: dict[str, Callable[[Any], None]] = {"ready": self._send_all}
+        self._actions: dict[str, Callable[[Any], object]] = {"ready": self._send_all}
         self._slots: dict[str, str] = {}
         self._flags: dict[str, str] = {}
         self._ready = False
 
-    def on(self, action: str, handler: Callable[[Any], None]) -> None:
+    def on(self, action: str, handler: Callable[[Any], object]) -> None:
         """Call ``handler`` with the value of a control whose ``data-action`` is ``action``."""
         self._actions[action] = handler
 
@@ -49,14 +61,14 @@ class Surface(JSComponent):
 
     def send(self, **message: Any) -> None:
         if self._ready:
-            self._send_msg(message)
+            self.channel.send(message)
 
     def _send_all(self, _: Any) -> None:
         self._ready = True
         self.send(slots=self._slots, flags=self._flags)
         self._on_ready()
 
-    def _handle_msg(self, message: dict[str, Any]) -> None:
+    def _act(self, message: dict[str, Any]) -> None:
         try:
             self._actions[message["action"]](message.get("value"))
         except (ValueError, OSError) as error:

@@ -116,7 +116,8 @@ class Timeline:
         rows, pixels = self._visible()
         steps, values = envelope(self._values[rows], _POINTS_PER_PIXEL * pixels)
         steps = steps + rows.start
-        x, ys, ticks = self._axis.positions[steps], [], {}
+        x, ys = self._axis.positions[steps], []
+        ticks: dict[float, str] = {}
         for lane, series in enumerate(values.T):
             low, high = value_range(series)
             bottom, top = _LINE_BOTTOM - 1 - lane, _LINE_TOP - 1 - lane
