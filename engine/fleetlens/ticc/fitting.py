@@ -19,7 +19,7 @@ def fit_regimes(
 ) -> tuple[Fit, Penalties]:
     """Fit ``series``, deriving from it whichever of K, λ and β is None.
 
-    Every candidate is fitted afresh, so the values that come out give the same fit when passed back in.
+    Every candidate is fitted afresh, so passing back the values that come out repeats the fit.
     """
     if sparsity is None:
         sparsity = defaults.automatic_sparsity(series)

@@ -5,8 +5,8 @@ import numpy as np
 from fleetlens.compute import kernel
 
 _TAIL = 0.025
-# How far past the central 95% a value is extreme, in widths of that range: 7σ from a Gaussian's mean.
-_REACH = 1.25
+# How far past the central 95% a value is extreme, in widths of that range: 4.9σ from a Gaussian's mean.
+_REACH = 0.75
 _ROWS_SAMPLED = 20_000
 _FEWEST_ROWS = 20
 

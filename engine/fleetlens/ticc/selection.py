@@ -30,9 +30,9 @@ def choose(series: Series, fits: Iterable[Fit], sparsity: float) -> Fit:
 def bic(series: Series, fit: Fit, sparsity: float) -> float:
     """The Bayesian information criterion, weighted for overlapping windows and for each regime's size.
 
-    Every row is in w windows, so the objective, less its lasso penalty, is divided by w. A regime of m rows pays log m for each mean
-    and variance, and for each edge, counted once and not once a copy. An edge of partial correlation r that
-    is not worth that price pays the m·r² that leaving it out would lose.
+    Every row is in w windows, so the objective, less its lasso penalty, is divided by w. A regime of m rows
+    pays log m for each mean and variance, and for each edge, counted once and not once a copy. An edge of
+    partial correlation r that is not worth that price pays the m·r² that leaving it out would lose.
     """
     score = 2 * fit.objective / series.window
     for regime, size in zip(fit.regimes, fit.moments[:, -1, -1], strict=True):

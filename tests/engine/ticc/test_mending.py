@@ -6,11 +6,11 @@ from fleetlens.ticc.mending import mend, usual_range
 
 
 def mend_slowly(values, window):
-    """For a usual range of −1 to 1, beyond which ±3.5 is extreme."""
+    """For a usual range of −1 to 1, beyond which ±2.5 is extreme."""
     values = np.where(np.isfinite(values), values, np.nan)
-    extreme = np.flatnonzero(abs(values) > 3.5)
+    extreme = np.flatnonzero(abs(values) > 2.5)
     for burst in np.split(extreme, np.flatnonzero(np.diff(extreme) > window) + 1) if len(extreme) else []:
-        shrunk = np.sign(values[burst]) * (3.5 + 2 * np.log1p((abs(values[burst]) - 3.5) / 2))
+        shrunk = np.sign(values[burst]) * (2.5 + 2 * np.log1p((abs(values[burst]) - 2.5) / 2))
         values[burst] = np.nan if np.ptp(burst) < window else shrunk
     column = pd.Series(values)
     gaps = column.isna().groupby(column.notna().cumsum()).transform("sum").gt(window) & column.isna()
@@ -28,11 +28,11 @@ def test_mending_matches_a_slow_version_host_by_host(seed):
     np.testing.assert_allclose(values[~gaps], expected[~gaps], atol=1e-12)
 
 
-def test_gaussian_data_is_left_alone():
-    original = np.random.default_rng(0).normal(size=200_000)
+def test_gaussian_data_loses_about_one_value_in_a_million():
+    original = np.random.default_rng(0).normal(size=1_000_000)
     values = original.copy()
     mend(values, *usual_range(values), np.array([0, len(values)]), 5)
-    assert np.array_equal(values, original)
+    assert np.count_nonzero(values != original) <= 5
 
 
 def test_a_flat_metric_loses_its_spike_and_keeps_its_lasting_change():
