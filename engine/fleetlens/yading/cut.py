@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetlens.yading.continuum import Continuum
-from fleetlens.yading.fences import island_fences, island_radii
+from fleetlens.yading.fences import island_fences, island_radii, island_shores
 from fleetlens.yading.groups import Group
-from fleetlens.yading.islands import find_islands
+from fleetlens.yading.islands import attach, find_islands
 from fleetlens.yading.survey import Placement, Survey
 
 _MOST_GROUPS = 40
@@ -18,17 +18,17 @@ class Cut(NamedTuple):
     labels: np.ndarray  # (n,) each exemplar's group, or -1
     reach: np.ndarray  # (n,) the radius at which it joins an island
     fence: np.ndarray  # (n,) the reach beyond which its hosts are outliers
+    shore: np.ndarray  # (n,) the reach beyond which they leave its group, if that is rare,
+    beyond: np.ndarray  # (n,) for this one
     radii: np.ndarray
 
 
-def cut_survey(survey: Survey, radii: np.ndarray | None, detail: int, offset: np.ndarray | None) -> Cut:
-    """Group the exemplars at ascending ``radii``, or each group at its own. See `Continuum` for ``offset``."""
+def cut_survey(survey: Survey, radii: np.ndarray | None, detail: int) -> Cut:
+    """Group the exemplars at ascending ``radii``, or each group at its own."""
     islands = find_islands(survey, radii)
     if radii is None:
         fences, alike = island_fences(survey, islands), 0.0
-        radii = _distinct(
-            np.append(island_radii(survey, islands, 0.9), min(fences.max(), islands.reach.max()))
-        )
+        radii = _distinct(np.append(island_radii(islands, 0.9), min(fences.max(), islands.reach.max())))
     else:
         fences, alike = np.full(len(islands.rare), radii[-1] * (1 + 1e-6)), 2 * radii[0]
     fence = fences[islands.labels]
@@ -38,7 +38,7 @@ def cut_survey(survey: Survey, radii: np.ndarray | None, detail: int, offset: np
     }
     groups = [group for island, group in found.items() if islands.rare[island]]
     if common := [group for island, group in found.items() if not islands.rare[island]]:
-        groups += Continuum(common, _MOST_GROUPS - 1 - len(groups), offset, alike).divide()
+        groups += Continuum(common, _MOST_GROUPS - 1 - len(groups), alike).divide()
     target = round(len(groups) * _STEP**detail)
     if detail > 0:
         groups = _finer(groups, max(target, len(groups) + detail))
@@ -46,14 +46,20 @@ def cut_survey(survey: Survey, radii: np.ndarray | None, detail: int, offset: np
         groups = _coarser(groups, max(min(target, len(groups) + detail), 1))
     for label, group in enumerate(groups):
         labels[group.rows] = label
-    return Cut(labels, islands.reach, fence, radii)
+    is_rare = islands.rare[islands.labels]
+    beyond = labels.copy()
+    common = np.flatnonzero(is_rare | (labels >= 0))
+    beyond[common] = attach(survey.points[common], np.where(is_rare, -1, labels)[common])
+    return Cut(labels, islands.reach, fence, island_shores(islands)[islands.labels], beyond, radii)
 
 
 def judge(placement: Placement, cut: Cut) -> tuple[np.ndarray, np.ndarray]:
     """Each host's group and outlier score. As in step 5, it joins its exemplar's if it is near enough."""
     exemplar = placement.exemplar
-    scores = np.maximum(placement.distance, cut.reach[exemplar]) / cut.fence[exemplar]
-    return np.where(scores <= 1, cut.labels[exemplar], -1), scores
+    reach = np.maximum(placement.distance, cut.reach[exemplar])
+    scores = reach / cut.fence[exemplar]
+    labels = np.where(reach <= cut.shore[exemplar], cut.labels[exemplar], cut.beyond[exemplar])
+    return np.where(scores <= 1, labels, -1), scores
 
 
 def _distinct(radii: np.ndarray) -> np.ndarray:
@@ -81,6 +87,5 @@ def _coarser(groups: list[Group], target: int) -> list[Group]:
         loss = ((centres[:, None] - centres) ** 2).sum(axis=2) / (inverse[:, None] + inverse)
         np.fill_diagonal(loss, np.inf)
         one, other = (groups[index] for index in divmod(int(loss.argmin()), len(groups)))
-        joined = Group(one.survey, np.concatenate([one.rows, other.rows]))
-        groups = [group for group in groups if group not in (one, other)] + [joined]
+        groups = [group for group in groups if group not in (one, other)] + [one.joined(other)]
     return groups

@@ -74,8 +74,9 @@ class Yading(ClusterMixin, BaseEstimator):
                 _draw_pilot(series, rng), by_shape=self.compare == "shape", ordered=bool(self.ordered)
             )
             self.frames_, self._present = reduce_series(series, self._reduction)
+            offset = self._reduction.offset / self._reduction.scale if self.ordered else None
             self._survey, self._locator, self._placement = survey_fleet(
-                self.frames_, np.flatnonzero(self._present), rng
+                self.frames_, np.flatnonzero(self._present), offset, rng
             )
             self.kdis_ = -np.sort(-self._survey.kdis[: self._survey.n_first]) * self._unit
             self.smallest_group_ = 20
@@ -106,9 +107,7 @@ class Yading(ClusterMixin, BaseEstimator):
         return self._reduction.scale / len(self._reduction.offset)
 
     def _cut_groups(self) -> Self:
-        reduction = self._reduction
-        offset = reduction.offset / reduction.scale if reduction.ordered else None
-        self._cut = cut_survey(self._survey, self._scaled_radii(), self.detail, offset)
+        self._cut = cut_survey(self._survey, self._scaled_radii(), self.detail)
         self.radii_ = self._cut.radii * self._unit
         labels, self.outlier_scores_ = self._judge(self._placement, self._present)
         sizes = np.bincount(labels + 1, minlength=self._cut.labels.max() + 2)[1:]

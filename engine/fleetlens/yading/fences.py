@@ -2,32 +2,42 @@
 
 import numpy as np
 
-from fleetlens.yading.islands import Islands, usual_kdis
-from fleetlens.yading.sampling import weighted_quantile
+from fleetlens.yading.islands import Islands
 from fleetlens.yading.survey import Survey
 
-_LEAST_FENCE = 1.5  # Times the island's typical reach.
+_LEAST_FENCE = 1.35  # Times the island's typical reach.
+_TAIL = 3  # This power carries the 90th percentile of a log-normal tail to its 99.99th.
+_OUTLIERS_IN_A_LONG_TAIL = 0.01
 _MOST_OUTLIERS = 0.04
-_TAIL = 2.5  # Carries the 90th percentile of a log-normal tail to its 99.9th.
 
 
-def island_radii(survey: Survey, islands: Islands, share: float) -> np.ndarray:
-    """The radius at which each island holds ``share`` of its hosts."""
-    masks = (islands.labels == island for island in range(len(islands.rare)))
-    return np.array([weighted_quantile(islands.reach[mask], survey.counts[mask], share) for mask in masks])
+def island_radii(islands: Islands, share: float) -> np.ndarray:
+    """The radius at which each island holds ``share`` of its core."""
+    reach, labels = islands.reach[islands.in_core], islands.labels[islands.in_core]
+    sizes = np.bincount(labels)
+    return reach[np.lexsort((reach, labels))][np.cumsum(sizes) - sizes + (share * (sizes - 1)).astype(int)]
 
 
 def island_fences(survey: Survey, islands: Islands) -> np.ndarray:
-    """A multiple of each island's typical reach, which is higher the longer the fleet's own tail is."""
-    typical = np.maximum(island_radii(survey, islands, 0.5), usual_kdis(survey))
-    excess = islands.reach / typical[islands.labels]
+    """A multiple of each island's typical reach, which is higher the longer the fleet's own tail is.
+
+    No island's reach counts as less than the fleet's usual kdis: beside identical hosts, any host is far.
+    """
+    medians = island_radii(islands, 0.5)
+    typical = np.maximum(medians, survey.usual_kdis)
+    reach, labels = islands.reach[: survey.n_first], islands.labels[: survey.n_first]
     # However small the fleet, hosts too few to be a group may be outliers.
-    kept = 1 - max(_MOST_OUTLIERS, min(survey.k / survey.counts.sum(), 0.34))
-    fences = typical * max(
-        _LEAST_FENCE,
-        weighted_quantile(excess, survey.counts, min(0.9, kept)) ** _TAIL,
-        weighted_quantile(excess, survey.counts, kept) * 1.001,
+    kept = 1 - max(_MOST_OUTLIERS, min(survey.k / survey.n_first, 0.34))
+    tail = np.quantile(reach / medians[labels], min(0.9, kept), method="lower") ** _TAIL
+    excess = np.sort(reach / typical[labels]) * 1.001
+    most, few = (
+        excess[int(np.ceil(share * len(excess) - 1e-9)) - 1] for share in (kept, 1 - _OUTLIERS_IN_A_LONG_TAIL)
     )
-    # A rare island must not collect its surroundings, however tolerant the fleet is.
-    snug = np.maximum(_LEAST_FENCE * island_radii(survey, islands, 1.0), 0.6 * islands.gap)
-    return np.where(islands.rare, np.minimum(fences, snug), fences)
+    return typical * max(_LEAST_FENCE, most, min(tail, few))
+
+
+def island_shores(islands: Islands) -> np.ndarray:
+    """How near a host must be to join each island. A rare one must not collect its surroundings."""
+    return np.where(
+        islands.rare, np.maximum(_LEAST_FENCE * island_radii(islands, 1.0), 0.6 * islands.gap), np.inf
+    )

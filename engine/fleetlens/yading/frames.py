@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import fft
 
 from fleetlens.compute import kernel, map_chunks
 
@@ -54,8 +55,9 @@ def frequency_bound(series: np.ndarray) -> float:
     centred -= centred.sum(axis=1, keepdims=True) / known.sum(axis=1, keepdims=True)
     centred *= known
     centred /= np.maximum(np.abs(centred).max(axis=1, keepdims=True), np.finfo(float).tiny)
-    spectrum = np.fft.rfft(centred, 1 << (3 * n_steps // 2).bit_length())
-    lags = np.fft.irfft(spectrum.real**2 + spectrum.imag**2)[:, : n_steps // 2]
+    length = fft.next_fast_len(3 * n_steps // 2, real=True)
+    spectrum = fft.rfft(centred.astype(np.float32), length)
+    lags = fft.irfft(spectrum.real**2 + spectrum.imag**2, length)[:, : n_steps // 2]
     inner = lags[:, 1:-1]
     # Noise alone dips below zero at once, but not by four standard errors.
     negative = inner < -4 / np.sqrt(n_steps) * lags[:, :1]

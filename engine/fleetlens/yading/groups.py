@@ -7,8 +7,10 @@ import numpy as np
 
 from fleetlens.yading.survey import Survey
 
-_PHASE = 0.1
-_THIN = 0.6
+_TURNS = 3
+_LONG = 0.6  # A ball's kdis is about its spread.
+_LEVEL_SHARE = 0.25  # Of a group's variance.
+_SPECTRAL_SHARE = 0.05  # Likewise.
 
 
 class Split(NamedTuple):
@@ -31,6 +33,9 @@ class Group:
     def halves(self, side: np.ndarray) -> tuple["Group", "Group"]:
         return Group(self.survey, self.rows[side]), Group(self.survey, self.rows[~side])
 
+    def joined(self, other: "Group") -> "Group":
+        return Group(self.survey, np.concatenate([self.rows, other.rows]))
+
     @cached_property
     def is_noise(self) -> bool:
         """Whether the frames vary independently: no component is far beyond the Marchenko–Pastur edge."""
@@ -43,25 +48,50 @@ class Group:
         return bool(np.linalg.eigvalsh(gram / n)[-1] <= d**0.2 * (1 + np.sqrt(d / n)) ** 2)
 
     @cached_property
+    def spread(self) -> float:
+        """The members' mean distance from their centre."""
+        return float(np.abs(self.deviations).sum() / len(self.rows))
+
+    @cached_property
+    def kdis(self) -> float:
+        return float(np.median(self.survey.kdis[self.rows]))
+
+    @property
     def is_long(self) -> bool:
         """Whether the members lie much nearer to their neighbours than to their centre."""
-        spread = np.abs(self.deviations).sum() / len(self.rows)
-        return bool(np.median(self.survey.kdis[self.rows]) < _THIN * spread)
+        return self.kdis < _LONG * self.spread
 
-    def drifts_in_phase(self, offset: np.ndarray) -> bool:
-        """Whether this is one pattern at many lags: the series differ, but their amplitude spectra do not."""
-        spectra = np.fft.fft(self.deviations + self.centre + offset, norm="ortho")
-        amplitudes = np.abs(spectra)
-        amplitudes[:, 0] = spectra[:, 0].real
-        self.ph = amplitudes.var(axis=0).sum() / self.deviations.var(axis=0).sum()
-        return self.is_long and self.ph < _PHASE
+    @cached_property
+    def varies_in_level(self) -> bool:
+        levels = self.deviations.mean(axis=1)
+        return bool(self.weights @ levels**2 * len(self.centre) > _LEVEL_SHARE * self.scatter)
+
+    @cached_property
+    def amplitudes(self) -> np.ndarray:
+        """Each member's level and amplitude spectrum, which a shift in time leaves as they are."""
+        spectra = np.fft.fft(self.deviations + self.centre + self.survey.offset, norm="ortho")
+        return np.column_stack([spectra[:, 0].real, np.abs(spectra[:, 1:])])
+
+    @property
+    def drifts_in_phase(self) -> bool:
+        """Whether this is one pattern at many lags: the series differ, but their spectra do not."""
+        if self.survey.offset is None or not self.is_long:
+            return False
+        spectral = self.amplitudes - np.median(self.amplitudes, axis=0)
+        # Medians, since a few members of another pattern would swamp a mean.
+        of_spectra, of_series = (np.median((gaps**2).sum(axis=1)) for gaps in (spectral, self.deviations))
+        return bool(of_spectra < _SPECTRAL_SHARE * of_series)
+
+    @cached_property
+    def is_divisible(self) -> bool:
+        return not self.is_noise and not self.drifts_in_phase
 
     @cached_property
     def best_split(self) -> Split:
-        return self.split_below(np.inf)
+        return self.split()
 
-    def split_below(self, most_hosts: float) -> Split:
-        """The cut that explains the most variance, with neither side over ``most_hosts`` if that can be.
+    def split(self, larger_side: float | None = None) -> Split:
+        """The cut that explains the most variance, of all or of those nearest to ``larger_side`` hosts.
 
         It starts across the first principal component, and turns to face the two sides' centres.
         """
@@ -70,20 +100,17 @@ class Group:
             return Split(0.0, side)
         weighted = self.deviations * self.weights[:, None]
         direction = np.linalg.eigh(weighted.T @ self.deviations)[1][:, -1]
-        for _ in range(3):
+        for _ in range(_TURNS):
             along = self.deviations @ direction
             order = np.argsort(along)
             below, pull = np.cumsum(self.weights[order])[:-1], np.cumsum(weighted[order], axis=0)[:-1]
             smaller = np.minimum(below, self.hosts - below)
             possible = (np.diff(along[order]) > 1e-9 * np.ptp(along)) & (smaller > self.survey.k + 0.5)
-            if (balanced := possible & (self.hosts - smaller <= most_hosts)).any():
-                possible = balanced
-            gains = (
-                possible
-                * np.einsum("ij,ij->i", pull, pull)
-                / np.maximum(below * (1 - below / self.hosts), 0.5)
-            )
-            last = gains.argmax()
+            if larger_side is not None and possible.any():
+                miss = np.abs(self.hosts - smaller - larger_side)
+                possible &= miss <= miss[possible].min() + 0.02 * larger_side
+            gains = np.einsum("ij,ij->i", pull, pull) / np.maximum(below * (1 - below / self.hosts), 0.5)
+            last = (gains * possible).argmax()
             direction = pull[last]
         side[order[: last + 1]] = True
-        return Split(float(gains[last]), side)
+        return Split(float(gains[last] * possible[last]), side)

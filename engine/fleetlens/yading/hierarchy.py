@@ -42,12 +42,15 @@ def build_hierarchy(tree: Tree, kdis: np.ndarray) -> Hierarchy:
 def separate_clusters(hierarchy: Hierarchy, merit: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Grow each node of positive ``merit`` until it meets another such, or anything larger than itself.
 
-    Returns the grown nodes, the node of highest merit within each, and for each point the radius at which
-    it joins any node of merit.
+    That larger remainder is a cluster too, if its own merit is not negative and it grows into a node of
+    merit. Returns the grown nodes, the node of highest merit within each, and for each point the radius at
+    which it joins any of them.
     """
     best = np.where(merit > 0, np.arange(len(merit)), -1)
-    grown, reach = np.zeros(len(merit), np.bool_), np.zeros(len(merit))
-    _separate(hierarchy.children, hierarchy.joined, merit, best, np.zeros_like(grown), grown, reach)
+    remainder = np.full(len(merit), -1)
+    stopped, grown = np.zeros((2, len(merit)), np.bool_)
+    reach = np.zeros(len(merit))
+    _separate(hierarchy.children, hierarchy.joined, merit, best, remainder, stopped, grown, reach)
     n = len(hierarchy.order)
     return np.flatnonzero(grown), best[grown], np.maximum(reach[:n], hierarchy.formed[:n])
 
@@ -86,6 +89,7 @@ def _separate(
     joined: np.ndarray,
     merit: np.ndarray,
     best: np.ndarray,
+    remainder: np.ndarray,
     stopped: np.ndarray,
     grown: np.ndarray,
     reach: np.ndarray,
@@ -99,6 +103,13 @@ def _separate(
         stopped[node] = best[small] >= 0 or stopped[large]
         for child in (small, large):
             grown[child] = stopped[node] and best[child] >= 0 and not stopped[child]
+        rest = remainder[large]
+        if best[small] >= 0 and best[large] < 0 and merit[large] == 0:
+            rest = large
+        if merit[node] > 0 and rest >= 0:
+            grown[rest], best[rest] = True, rest
+        else:
+            remainder[node] = rest
     grown[-1] = best[-1] >= 0 and not stopped[-1]
     for edge in range(n - 2, -1, -1):
         for side in range(2):

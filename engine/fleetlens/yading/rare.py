@@ -2,7 +2,7 @@
 
 A host belongs to a group that the first sample missed if several other hosts are much nearer to it than
 the sample is. Hosts like that share an exemplar, so only hosts that are adjacent in exemplar order need to
-be compared, and the pass stays linear. Strays have no such companions and stay out.
+be compared, and the pass stays linear.
 """
 
 import numpy as np
@@ -15,8 +15,9 @@ _POOL_SIZE = 8192  # and no more than this many
 _LEAST_POOL_SHARE = 0.04  # unless they are under this share.
 _BLOCK = 256
 _NEARER = 0.8  # A companion is within this fraction of the host's gap to the first sample.
+_TIGHT = 0.7  # And in a tight group, within this on average.
 _FEWEST_COMPANIONS = 3
-_DRAWN_A_GROUP = 16
+_DRAWN_A_GROUP = 14
 _MOST_DRAWN = 800
 
 
@@ -26,23 +27,26 @@ def worst_covered(gaps: np.ndarray) -> np.ndarray:
     return np.flatnonzero(gaps > np.partition(gaps, -size - 1)[-size - 1])
 
 
-def draw_second_sample(frames: np.ndarray, gaps: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def draw_second_sample(
+    frames: np.ndarray, gaps: np.ndarray, stray_kdis: float, rng: np.random.Generator
+) -> np.ndarray:
     """Positions of a few members of each missed group. The hosts come in exemplar order."""
-    companions, salience = np.empty((2, len(frames)))
+    companions, company = np.empty((2, len(frames)))
 
     def compare_block(rows: slice) -> None:
-        companions[rows], salience[rows] = _company(frames[rows], gaps[rows])
+        distances = pairwise(frames[rows], frames[rows])
+        near = (distances < _NEARER * gaps[rows]).astype(np.float32)
+        companions[rows] = near.sum(axis=0) - 1
+        company[rows] = np.einsum("ij,ij->j", distances, near) / np.maximum(companions[rows], 1)
 
     map_chunks(compare_block, len(frames), _BLOCK, "Looking for rare groups")
-    drawn = (companions >= _FEWEST_COMPANIONS) & (rng.random(len(frames)) * companions < _DRAWN_A_GROUP)
-    candidates = np.flatnonzero(drawn)
-    return candidates[np.argsort(-salience[candidates], kind="stable")[:_MOST_DRAWN]]
+    # Loose company far out is drawn too, or the densest part of a cloud of strays would look like an island.
+    missed = (companions >= _FEWEST_COMPANIONS) & ((company < _TIGHT * gaps) | (gaps > stray_kdis))
+    drawn = np.flatnonzero(missed & (rng.random(len(frames)) * companions < _DRAWN_A_GROUP))
+    rank = salience(companions[drawn] + 1, gaps[drawn], company[drawn])
+    return drawn[np.argsort(-rank, kind="stable")[:_MOST_DRAWN]]
 
 
-def _company(frames: np.ndarray, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each host's number of companions, and how much its group would stand out: far, tight and large."""
-    distances = pairwise(frames, frames)
-    near = (distances < _NEARER * gaps).astype(np.float32)
-    companions = near.sum(axis=0) - 1
-    company = np.einsum("ij,ij->j", distances, near) / np.maximum(companions, 1)
-    return companions, gaps * (1 - company / gaps) ** 2 * companions**0.25
+def salience(hosts: np.ndarray, gap: np.ndarray, radius: np.ndarray) -> np.ndarray:
+    """How much a group stands out, by being large, far from the rest and tight."""
+    return (hosts * gap) ** 0.75 * (1 - radius / gap) ** 3

@@ -5,8 +5,6 @@ from statistics import NormalDist
 
 import numpy as np
 
-SAMPLE_SIZE = 2000
-
 
 def size_to_see(share: float, members: int = 5, confidence: float = 0.95) -> int:
     """The lower bound: a sample this large holds ``members`` of a group that is ``share`` of the fleet."""
@@ -20,13 +18,10 @@ def size_to_keep_shares(tolerance: float, confidence: float = 0.95) -> int:
     return math.ceil(z * z / (4 * tolerance * tolerance))
 
 
+# Enough to see a group of 0.5%, about the paper's 2,000. Neither bound depends on the size of the fleet.
+SAMPLE_SIZE = min(size_to_see(0.005), size_to_keep_shares(0.01))
+
+
 def draw(rows: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
     """At most ``size`` of ``rows``, at random, in their first order."""
     return rows if len(rows) <= size else rows[np.sort(rng.choice(len(rows), size, replace=False))]
-
-
-def weighted_quantile(values: np.ndarray, weights: np.ndarray, share: float) -> float:
-    """The least of the sampled ``values`` at or below which lies ``share`` of the hosts they stand for."""
-    order = np.argsort(values)
-    running = np.cumsum(weights[order])
-    return float(values[order[np.searchsorted(running, share * running[-1] * (1 - 1e-9))]])

@@ -22,7 +22,8 @@ from fleetlens.yading.neighbours import (
 K = 4  # The paper's k: kdis is the distance to the 4th neighbour, so the smallest group has 5 members.
 _FAR = 10  # A sample that holds no more of a group than this covers it badly.
 _NEIGHBOURS = 16
-_PLAIN_GROWTH = 0.25
+PLAIN_GROWTH = 0.25  # Assumed where there are too few points to measure it.
+_SPARSE = 1.5
 
 
 class Locator(NamedTuple):
@@ -53,15 +54,28 @@ class Survey(NamedTuple):
     tree: Tree
     hierarchy: Hierarchy
     n_first: int
+    offset: np.ndarray | None  # (d,) what turns frames back into series; None if they have no order
+
+    @property
+    def usual_kdis(self) -> float:
+        """The fleet's mean kdis, clipped so that strays do not raise it. Duplicates would pin a median."""
+        kdis = self.kdis[: self.n_first]
+        return float(np.minimum(kdis, np.quantile(kdis, 0.95, method="lower")).mean())
+
+    @property
+    def stray_kdis(self) -> float:
+        """A kdis well beyond that of nine hosts in ten."""
+        return _stray_kdis(self.kdis[: self.n_first])
 
 
 def survey_fleet(
-    frames: np.ndarray, rows: np.ndarray, rng: np.random.Generator
+    frames: np.ndarray, rows: np.ndarray, offset: np.ndarray | None, rng: np.random.Generator
 ) -> tuple[Survey, Locator, Placement]:
     """Sample among the hosts ``rows`` of ``frames``, and place every host."""
     first = sampling.draw(rows, sampling.SAMPLE_SIZE, rng)
     points = frames[first]
-    neighbours, distances = nearest_others(points, _NEIGHBOURS + 1)
+    nearest = nearest_others(points, _NEIGHBOURS + 1)
+    distances = nearest.distance
     locator = Locator(neighbour_graph(points), distances[:, : _FAR + 1].max(axis=1))
     placement = place_in_first(frames, locator)
     if len(rows) > len(first):
@@ -69,15 +83,15 @@ def survey_fleet(
         pool = np.setdiff1d(rows[rare.worst_covered(gaps[rows])], first, assume_unique=True)
         exemplar = placement.exemplar[pool]
         pool = pool[np.lexsort((placement.distance[pool], exemplar, locator.first.pivot_of[exemplar]))]
-        second = pool[rare.draw_second_sample(frames[pool], gaps[pool], rng)]
+        second = pool[rare.draw_second_sample(frames[pool], gaps[pool], _stray_kdis(distances[:, K]), rng)]
         if len(second):
             graph = neighbour_graph(frames[second])
             locator = locator._replace(second=graph, covered=0.75 * float(gaps[second].min()))
             place_in_second(frames, locator, placement)
             points = np.concatenate([points, graph.points])
-            neighbours, distances = nearest_others(points, _NEIGHBOURS + 1)
+            nearest = nearest_others(points, _NEIGHBOURS + 1, known=nearest)
     counts = np.bincount(placement.exemplar[rows], minlength=len(points))
-    return measure_density(points, counts, neighbours, distances, len(first)), locator, placement
+    return measure_density(points, counts, *nearest, len(first), offset), locator, placement
 
 
 def place_in_first(frames: np.ndarray, locator: Locator) -> Placement:
@@ -100,17 +114,28 @@ def place_in_second(frames: np.ndarray, locator: Locator, placement: Placement) 
 
 
 def measure_density(
-    points: np.ndarray, counts: np.ndarray, neighbours: np.ndarray, distances: np.ndarray, n_first: int
+    points: np.ndarray,
+    counts: np.ndarray,
+    neighbours: np.ndarray,
+    distances: np.ndarray,
+    n_first: int,
+    offset: np.ndarray | None,
 ) -> Survey:
     """Steps 3 and 4 as far as they go without a radius: kdis, and the tree of clusters."""
     k = min(K, max(1, len(points) // 5))
     floored = np.maximum(distances[:, : k + 1].astype(np.float64), _finest_radius(points))
     kdis = floored[:, -1].copy()
-    growth = np.full(len(points), _PLAIN_GROWTH)
+    growth = np.full(len(points), PLAIN_GROWTH)
     if k > 1:  # Levina and Bickel's estimate of dimension, inverted.
         growth = np.log(kdis[:, None] / floored[:, 1:k]).mean(axis=1)
     tree = spanning_tree(points, kdis)
-    return Survey(points, counts, neighbours, k, kdis, growth, tree, build_hierarchy(tree, kdis), n_first)
+    return Survey(
+        points, counts, neighbours, k, kdis, growth, tree, build_hierarchy(tree, kdis), n_first, offset
+    )
+
+
+def _stray_kdis(kdis: np.ndarray) -> float:
+    return _SPARSE * float(np.quantile(kdis, 0.9))
 
 
 def _finest_radius(points: np.ndarray) -> float:
