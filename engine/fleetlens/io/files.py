@@ -156,7 +156,7 @@ def _workbook_rows(data: bytes, notes: list[str]) -> list[list[str]]:
     _check_workbook_size(data)
     try:
         workbook = CalamineWorkbook.from_filelike(BytesIO(data))
-        sheets = [workbook.get_sheet_by_name(name) for name in workbook.sheet_names]
+        sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names]
         sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
         rows = sheet.to_python()
     except (CalamineError, ValueError) as error:

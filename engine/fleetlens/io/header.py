@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, takewhile, zip_longest
+from itertools import takewhile, zip_longest
 
 import numpy as np
+import pandas as pd
 
 from fleetlens.io import words
 from fleetlens.io.errors import Unreadable, quoted
@@ -56,8 +57,7 @@ def find_header(head: Sequence[Row]) -> Header:
     above = [head[row] for row in order if row < at]
     names = [cell.strip() for cell in head[at]]
     if above and _groups_columns(above[-1], names):
-        groups = [cell.strip() for cell in above.pop()]
-        hosts = accumulate(groups, lambda last, cell: cell or last)
+        hosts = pd.Series([cell.strip() or None for cell in above.pop()]).ffill().fillna("")
         names = [
             f'{name}{{host="{host}"}}' if names.count(name) > 1 else name
             for name, host in zip_longest(names, hosts, fillvalue="")

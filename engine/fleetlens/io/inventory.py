@@ -1,9 +1,11 @@
 """Matching hosts by name, despite case, domain and port, and joining an inventory to them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from fleetlens.io import words
 from fleetlens.io.errors import Unreadable, quoted
@@ -14,37 +16,35 @@ from fleetlens.receipt import counted
 _TRIED_HOSTS = 1000
 
 
-def _bare(names: pd.Index) -> pd.Index:
-    """Without case, scheme and port. The last part of an IPv6 address is no port."""
-    names = names.str.lower().str.replace(r"^https?://([^/]*).*", r"\1", regex=True)
-    return names.str.replace(r"^(?:\[(.*)\]|([^:]*?)\.?)(?::\d+)?$", r"\1\2", regex=True)
-
-
-def _short(names: pd.Index) -> pd.Index:
-    """Without the domain too. A domain ends in letters, so addresses stay whole."""
-    return _bare(names).str.replace(r"^([^.]+)\.(?:.*\.)?[a-z][a-z0-9-]*$", r"\1", regex=True)
-
-
-def _same(names: pd.Index) -> pd.Index:
-    return names
-
-
-# A domain is passed over only where one side gives none: web-01.eu is not web-01.us.
-_SPELLINGS: tuple[tuple[Callable[[pd.Index], pd.Index], ...], ...] = (
-    (_same, _same),
-    (_bare, _bare),
-    (_short, _bare),
-    (_bare, _short),
-)
+def _spellings(names: pd.Index) -> Iterator[tuple[pd.Index, pd.Index]]:
+    """Ever looser spellings of the names, each without and with the loss of the domain."""
+    yield names, names
+    bare = names.str.lower().str.rstrip(".")
+    if bare.str.contains(":", regex=False).any():
+        bare = bare.str.replace(r"^https?://([^/]*).*", r"\1", regex=True)
+        # The last part of an IPv6 address is no port.
+        bare = bare.str.replace(r"^(?:\[(.*)\]|([^:]*))(?::\d+)?$", r"\1\2", regex=True)
+    yield bare, bare
+    # A domain ends in letters, so addresses stay whole.
+    yield (
+        bare,
+        bare.where(~bare.str.contains(r"\.[a-z][a-z0-9-]*$"), bare.str.replace(r"\..*", "", regex=True)),
+    )
 
 
 def match_hosts(hosts: pd.Index, names: pd.Index) -> pd.DataFrame:
     """Pairs of a place in ``hosts`` ("host") and one in ``names`` ("row"), by the closest spelling."""
-    left, pairs = np.arange(len(hosts)), []
-    for of_host, of_name in _SPELLINGS:
-        ours = pd.DataFrame({"key": of_host(hosts[left]), "host": left})
-        pairs.append(ours.merge(pd.DataFrame({"key": of_name(names), "row": np.arange(len(names))}).dropna()))
-        if not len(left := np.setdiff1d(left, pairs[-1]["host"])):
+    left, pairs = np.ones(len(hosts), bool), []
+    for (host, short_host), (name, short_name) in zip(_spellings(hosts), _spellings(names), strict=True):
+        # A domain is passed over only where one side gives none: web-01.eu is not web-01.us.
+        for ours, theirs in (
+            [(host, name)] if host is short_host else [(short_host, name), (host, short_name)]
+        ):
+            keys = pd.DataFrame({"key": ours[left], "host": np.flatnonzero(left)})
+            rows = np.flatnonzero(pc.is_in(pa.array(theirs), pa.array(ours[left])))
+            pairs.append(keys.merge(pd.DataFrame({"key": theirs[rows], "row": rows})))
+            left[pairs[-1]["host"]] = False
+        if not left.any():
             break
     return pd.concat(pairs, ignore_index=True)[["host", "row"]]
 

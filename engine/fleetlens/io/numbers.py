@@ -137,7 +137,9 @@ def to_base_units(numbers: Numbers, series: np.ndarray, count: int, notes: list[
 def as_matrix(columns: Sequence[Column]) -> np.ndarray:
     """Typed columns as the columns of a new array, turned over in pieces that fit the cache."""
     arrays = [_typed(column) for column in columns]
-    matrix = np.empty((len(arrays[0]), len(arrays)), np.result_type(*{array.dtype for array in arrays}))
+    shape, dtype = (len(arrays[0]), len(arrays)), np.result_type(*{array.dtype for array in arrays})
+    # Arrow's pool reuses the pages of earlier reads, and fresh pages can cost more than the copy.
+    matrix = np.ndarray(shape, dtype, pa.allocate_buffer(shape[0] * shape[1] * dtype.itemsize))
 
     def fill(rows: slice) -> None:
         for start in range(0, len(arrays), 64):

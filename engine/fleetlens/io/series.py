@@ -73,10 +73,11 @@ def identify(
     labels = labels.reset_index(drop=True)
     hosts = labels.pop(HOST).astype("str").fillna(stem) if HOST in labels else pd.Series(stem, labels.index)
     metrics = labels.pop(METRIC).astype("str").fillna("") if METRIC in labels else pd.Series("", labels.index)
-    metrics = _one_spelling(metrics)
-    hosts, metrics = _tell_apart(hosts, metrics, labels, measures[0].samples, notes)
-    host_codes, host_names = pd.factorize(hosts)
-    metric_codes, metric_names = pd.factorize(metrics)
+    (host_codes, host_names), (metric_codes, metric_names) = _one_spelling(hosts), _one_spelling(metrics)
+    if len(host_names) < len(hosts):
+        plain = pd.Series(host_names[host_codes]), pd.Series(metric_names[metric_codes])
+        distinct = _tell_apart(*plain, hosts, labels, measures[0].samples, notes)
+        (host_codes, host_names), (metric_codes, metric_names) = map(pd.factorize, distinct)
     attributes = _latest(labels, host_codes, metric_codes, axis, measures[0].samples, notes)
     part = Part(name, stem, axis, attributes.set_axis(host_names))
     for measure in measures:
@@ -95,27 +96,33 @@ def identify(
     return part
 
 
-def _one_spelling(names: pd.Series) -> pd.Series:
-    """Names that differ only by case, all in the commonest spelling."""
+def _one_spelling(names: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """`pandas.factorize`, taking names that differ only by case as one, in the commonest spelling."""
     codes, spellings = pd.factorize(names)
     plain = spellings if spellings.str.isascii().all() else spellings.str.normalize("NFKC")
     plain = plain.str.lower().str.rstrip(".")
-    folded, distinct = pd.factorize(plain)
-    if len(distinct) == len(spellings):
-        return names
+    if plain.equals(spellings):
+        return codes, spellings
+    folded = pd.factorize(plain)[0]
     order = np.lexsort((spellings != plain, -np.bincount(codes)))  # among equals, the plainest
-    return pd.Series(spellings[order[first_rows(folded[order])][folded[codes]]])
+    return folded[codes], spellings[order[first_rows(folded[order])]]
 
 
 def _tell_apart(
-    hosts: pd.Series, metrics: pd.Series, labels: pd.DataFrame, samples: Samples, notes: list[str]
+    hosts: pd.Series,
+    metrics: pd.Series,
+    spelled: pd.Series,
+    labels: pd.DataFrame,
+    samples: Samples,
+    notes: list[str],
 ) -> tuple[pd.Series, pd.Series]:
     """Names under which no two series run side by side.
 
     Series of one host and metric that follow one another, as across an upgrade, keep one name. Those that
-    run together, as a host's disks do, get the label that differs in their name.
+    run together, as a host's disks do, get the label that differs in their name, or the case in which the
+    host was ``spelled``.
     """
-    spelled, hosts = hosts, _one_spelling(hosts)
+
     metric_codes = pd.factorize(metrics)[0]
     groups = combined(pd.factorize(hosts)[0], metric_codes)
     if groups.max() + 1 == len(groups):

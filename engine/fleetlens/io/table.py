@@ -62,8 +62,8 @@ class Column:
         encoded = pc.dictionary_encode(self.cells).combine_chunks()
         codes = np.asarray(encoded.indices.fill_null(-1))
         values = encoded.dictionary
-        if self.is_text:
-            tidy = pc.dictionary_encode(tidied(values))
+        if self.is_text and (tidy := tidied(values)) != values:
+            tidy = pc.dictionary_encode(tidy)
             if len(tidy.dictionary) < len(values):
                 codes = np.append(tidy.indices.fill_null(-1), np.int32(-1))[codes]
             values = tidy.dictionary

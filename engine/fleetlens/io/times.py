@@ -7,6 +7,8 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from fleetlens.io import words
 from fleetlens.io.errors import Unreadable, quoted
@@ -20,6 +22,9 @@ _SERIAL_DAYS = (32_874, 60_000)  # 1990 to 2064
 _SERIAL_OF_1970 = 25_569
 _COMPACT_DATE = r"(?:199|20[0-3])\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?"
 _DAY_AND_MONTH = r"^(?:[A-Za-z]{3,9},? )?(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)\b,?(.*)$"
+_WITHIN_HOUR = (
+    r"^(?P<hour>[^:]*[ T]\d\d?):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?(?P<rest>[^:\d].*|)$"
+)
 _OFFSET = r"(?i)\d:?\d\d(?:[.,]\d+)? ?(?:[ap]m ?)?(?:z|[+-]\d\d?(?::?\d\d)?)$|\b(?:utc|gmt)\b"
 
 
@@ -140,12 +145,18 @@ def _from_dates(texts: pd.Series, order: str | None, mark: str, notes: list[str]
 
 def _ticks(texts: pd.Series) -> np.ndarray:
     """Dates that start with the year or name their month, so that no spelling of them is in doubt."""
+    # Most spellings are slow to parse, so each hour is parsed once, and the minutes and seconds are added.
+    cells = pc.replace_substring_regex(pa.array(texts), r"(:\d\d),(\d)", r"\1.\2")
+    hours = pc.replace_substring_regex(cells, _WITHIN_HOUR, r"\1:00\4").to_pandas()
+    within = pc.extract_regex(cells, _WITHIN_HOUR)
+    minutes, seconds = (
+        np.asarray(pc.utf8_lpad(pc.struct_field(within, name), 1, "0").cast(pa.float64()).fill_null(0))
+        for name in ("minutes", "seconds")
+    )
+    codes, distinct = pd.factorize(hours, use_na_sentinel=False)
     with warnings.catch_warnings(action="ignore"):  # of unknown zone names, which come back as no time
-        return (
-            pd.DatetimeIndex(pd.to_datetime(texts, format="mixed", utc=True, errors="coerce"))
-            .as_unit("us")
-            .asi8
-        )
+        ticks = pd.to_datetime(distinct, format="mixed", utc=True, errors="coerce").as_unit("us").asi8[codes]
+    return np.where(ticks == NO_TIME, NO_TIME, ticks + _rounded((60 * minutes + seconds) * SECOND))
 
 
 def _more_regular(readings: dict[str, np.ndarray]) -> str | None:

@@ -81,6 +81,8 @@ _date = re.compile(f"{DATE}|{TIME_OF_DAY.removeprefix('(?i)')}")
 
 def key(name: str) -> str:
     """A column's name without its case, punctuation and bracketed remarks: "Time (UTC)" is "time"."""
+    if name.isalnum():
+        return name.casefold()
     bare = re.sub(r"[(\[].*[)\]]\s*$", "", name)
     return re.sub(r"[\W_]+", "_", bare.casefold()).strip("_")
 
