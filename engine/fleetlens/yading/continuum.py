@@ -11,7 +11,7 @@ from fleetlens.yading.seams import shared_neighbour_graph, weakest_seam
 # Shares of the variance among the hosts that are being divided:
 _ENOUGH = 0.85  # Once this is explained, no split is made,
 _ENOUGH_FOR_SEAMS = 0.6  # and from here on, none for a seam alone.
-_LEAST_GAIN_BY_LEVEL = 0.01
+_LEAST_GAIN_BY_LEVEL = 0.005
 _LEAST_GAIN_BY_SHAPE = 0.08
 
 _WEAK_SEAM = 0.3  # Of the links that chance would put across it.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from fleetlens.yading import sampling
 from fleetlens.yading.cut import cut_survey, judge
 from fleetlens.yading.frames import plan_reduction, reduce_series
 from fleetlens.yading.radii import inflection_radii
+from fleetlens.yading.rare import smallest_group_seen
 from fleetlens.yading.survey import Placement, place_in_first, place_in_second, survey_fleet
 
 _PILOT_SIZE = 128
@@ -41,12 +42,13 @@ class Yading(ClusterMixin, BaseEstimator):
     ----------
     labels_ : (hosts,) groups from 0 by falling size; -1 for an outlier or a host with no data.
     n_groups_ : the number of groups.
-    outlier_scores_ : (hosts,) distance from the group over the group's radius; an outlier's is above 1.
+    outlier_scores_ : (hosts,) how far each host is from its group, over the distance at which it becomes
+        an outlier. Hosts with no data share the highest score.
     kdis_ : the sample's distances to their 4th neighbours, descending. A distance is the mean absolute
         difference between two hosts' frames, in the metric's unit (standard deviations, by shape).
     radii_ : the density radii in force, ascending.
     frames_ : (hosts, d) float32, the reduced series as compared: centred, and scaled by one factor.
-    smallest_group_ : a group with fewer hosts could have been missed.
+    smallest_group_ : a group with fewer hosts than this could have been missed.
     """
 
     def __init__(
@@ -79,7 +81,9 @@ class Yading(ClusterMixin, BaseEstimator):
                 self.frames_, np.flatnonzero(self._present), offset, rng
             )
             self.kdis_ = -np.sort(-self._survey.kdis[: self._survey.n_first]) * self._unit
-            self.smallest_group_ = 20
+            self.smallest_group_ = smallest_group_seen(
+                int(self._present.sum()), self._survey.n_first, self._survey.k + 1
+            )
             return self._cut_groups()
 
     def recut(self, *, detail: int | None = None, radii: str | Sequence[float] | None = None) -> Self:
@@ -146,10 +150,10 @@ class Yading(ClusterMixin, BaseEstimator):
 def _are_radii(radii: str | Sequence[float]) -> bool:
     if isinstance(radii, str):
         return radii in ("auto", "kdis")
-    values = np.asarray(radii)
-    if values.ndim != 1 or not len(values) or values.dtype.kind not in "iuf":
+    values = np.asarray(radii, dtype=object)
+    if values.ndim != 1 or not len(values):
         return False
-    return bool(np.all(np.isfinite(values) & (values > 0)))
+    return all(isinstance(value, Real) and 0 < float(value) < np.inf for value in values)
 
 
 def _draw_pilot(series: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -19,7 +19,7 @@ def island_radii(islands: Islands, share: float) -> np.ndarray:
 
 
 def island_fences(survey: Survey, islands: Islands) -> np.ndarray:
-    """A multiple of each island's typical reach, which is higher the longer the fleet's own tail is.
+    """A multiple of each island's typical reach, which is higher the longer its tail or the fleet's is.
 
     No island's reach counts as less than the fleet's usual kdis: beside identical hosts, any host is far.
     """
@@ -33,7 +33,8 @@ def island_fences(survey: Survey, islands: Islands) -> np.ndarray:
     most, few = (
         excess[int(np.ceil(share * len(excess) - 1e-9)) - 1] for share in (kept, 1 - _OUTLIERS_IN_A_LONG_TAIL)
     )
-    return typical * max(_LEAST_FENCE, most, min(tail, few))
+    own_tail = medians * (island_radii(islands, 0.9) / medians) ** _TAIL
+    return np.maximum(own_tail, typical * max(_LEAST_FENCE, most, min(tail, few)))
 
 
 def island_shores(islands: Islands) -> np.ndarray:

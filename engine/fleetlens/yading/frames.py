@@ -39,8 +39,7 @@ def plan_reduction(pilot: np.ndarray, *, by_shape: bool, ordered: bool) -> Reduc
     offset = np.where(np.isnan(medians), pilot[0, np.isfinite(pilot[0])][0], medians)
     gaps = np.abs(values - offset)
     gaps = gaps[gaps > 0]
-    # A power of two, so that dividing by it rounds nothing.
-    scale = 2.0 ** np.floor(np.log2(np.median(gaps))) if len(gaps) else 1.0
+    scale = np.median(gaps) if len(gaps) else 1.0
     return Reduction(edges, offset, float(scale), by_shape, ordered)
 
 

@@ -108,7 +108,7 @@ class Group:
             possible = (np.diff(along[order]) > 1e-9 * np.ptp(along)) & (smaller > self.survey.k + 0.5)
             if larger_side is not None and possible.any():
                 miss = np.abs(self.hosts - smaller - larger_side)
-                possible &= miss <= miss[possible].min() + 0.02 * larger_side
+                possible &= miss <= miss[possible].min() + 0.005 * larger_side
             gains = np.einsum("ij,ij->i", pull, pull) / np.maximum(below * (1 - below / self.hosts), 0.5)
             last = (gains * possible).argmax()
             direction = pull[last]

@@ -46,7 +46,9 @@ def _measure(_: Any, points: Any, row: Any, tiles: Any, tile: Any, out: Any, sta
             first = builder.insert_element(vector(None), value, ir.IntType(32)(0))
             repeated = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
             gap = builder.fsub(builder.load(builder.gep(lanes, [frame.index]), align=4), repeated)
-            builder.store(builder.fadd(builder.load(total), builder.call(absolute, [gap])), total)
+            # Any flag of our own keeps Numba from adding "reassoc", which would reorder the sum.
+            summed = builder.fadd(builder.load(total), builder.call(absolute, [gap]), flags=["nsz"])
+            builder.store(summed, total)
         target = builder.bitcast(builder.gep(out.data, [values[5]]), vector.as_pointer())
         builder.store(builder.load(total), target, align=4)
 

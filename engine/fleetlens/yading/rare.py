@@ -9,6 +9,7 @@ import numpy as np
 
 from fleetlens.compute import map_chunks
 from fleetlens.yading.neighbours import pairwise
+from fleetlens.yading.sampling import size_to_see
 
 _POOL_SHARE = 0.25  # At most this share of the hosts, the worst covered, are compared with each other,
 _POOL_SIZE = 8192  # and no more than this many
@@ -18,7 +19,9 @@ _NEARER = 0.8  # A companion is within this fraction of the host's gap to the fi
 _TIGHT = 0.7  # And in a tight group, within this on average.
 _FEWEST_COMPANIONS = 3
 _DRAWN_A_GROUP = 14
-_MOST_DRAWN = 800
+_MOST_DRAWN = 800  # Or, in a huge pool, enough for every block to draw its share,
+_MOST_DRAWN_EVER = 4000  # up to this.
+_SURELY_SEEN = 20  # So many companions survive a split over a few blocks; the accuracy benchmark checks it.
 
 
 def worst_covered(gaps: np.ndarray) -> np.ndarray:
@@ -28,9 +31,12 @@ def worst_covered(gaps: np.ndarray) -> np.ndarray:
 
 
 def draw_second_sample(
-    frames: np.ndarray, gaps: np.ndarray, stray_kdis: float, rng: np.random.Generator
+    frames: np.ndarray, gaps: np.ndarray, stray_kdis: float, lots: np.ndarray
 ) -> np.ndarray:
-    """Positions of a few members of each missed group. The hosts come in exemplar order."""
+    """Positions of a few members of each missed group. The hosts come in exemplar order.
+
+    ``lots`` holds a uniform random number for each.
+    """
     companions, company = np.empty((2, len(frames)))
 
     def compare_block(rows: slice) -> None:
@@ -42,9 +48,17 @@ def draw_second_sample(
     map_chunks(compare_block, len(frames), _BLOCK, "Looking for rare groups")
     # Loose company far out is drawn too, or the densest part of a cloud of strays would look like an island.
     missed = (companions >= _FEWEST_COMPANIONS) & ((company < _TIGHT * gaps) | (gaps > stray_kdis))
-    drawn = np.flatnonzero(missed & (rng.random(len(frames)) * companions < _DRAWN_A_GROUP))
+    drawn = np.flatnonzero(missed & (lots * companions < _DRAWN_A_GROUP))
     rank = salience(companions[drawn] + 1, gaps[drawn], company[drawn])
-    return drawn[np.argsort(-rank, kind="stable")[:_MOST_DRAWN]]
+    most = np.clip(len(frames) * _DRAWN_A_GROUP // _BLOCK, _MOST_DRAWN, _MOST_DRAWN_EVER)
+    return drawn[np.argsort(-rank, kind="stable")[:most]]
+
+
+def smallest_group_seen(n_hosts: int, n_sampled: int, members: int) -> int:
+    """How many hosts a group that stands apart needs, for ``members`` of them to be sampled."""
+    if n_sampled == n_hosts:
+        return members
+    return min(size_to_see(n_sampled / n_hosts, members), _SURELY_SEEN)
 
 
 def salience(hosts: np.ndarray, gap: np.ndarray, radius: np.ndarray) -> np.ndarray:

@@ -83,7 +83,8 @@ def survey_fleet(
         pool = np.setdiff1d(rows[rare.worst_covered(gaps[rows])], first, assume_unique=True)
         exemplar = placement.exemplar[pool]
         pool = pool[np.lexsort((placement.distance[pool], exemplar, locator.first.pivot_of[exemplar]))]
-        second = pool[rare.draw_second_sample(frames[pool], gaps[pool], _stray_kdis(distances[:, K]), rng)]
+        lots = rng.random(len(frames))[pool]  # By host, so that one host more in the pool shifts no lot.
+        second = pool[rare.draw_second_sample(frames[pool], gaps[pool], _stray_kdis(distances[:, K]), lots)]
         if len(second):
             graph = neighbour_graph(frames[second])
             locator = locator._replace(second=graph, covered=0.75 * float(gaps[second].min()))
