@@ -16,7 +16,7 @@ from fleetlens.io.rows import row_times
 from fleetlens.io.series import Measure, Part, Samples, identify
 from fleetlens.io.table import Column, combined, first_rows, follows
 from fleetlens.io.times import NO_TIME, Axis, parse_times, row_numbers
-from fleetlens.io.units import scale_of
+from fleetlens.io.units import is_unit, scale_of
 from fleetlens.io.zones import to_utc
 from fleetlens.receipt import counted
 
@@ -44,53 +44,43 @@ class TableReader:
         keys = [column for role in ("time", "host", "metric", "attribute") for column in plan.having(role)]
         map_threads(lambda column: column.distinct, keys, "Finding the hosts and times")
         self._drop_unnamed_rows()
-        axis, times = self._times() if plan.having("time") else (None, None)
+        timed = self._times() if plan.having("time") else None
         host, metric = self._joined("host", "/"), self._joined("metric", "_")
-        category = None
-        if axis is None and host and metric:
-            category, metric = metric, None
+        unit = self._unit_column()
+        attributes = [column for column in plan.having("attribute") if column is not unit]
+        if not timed and host and metric:  # rows of a host, an error type and a count
+            codes, names = metric.distinct
+            timed, metric = (Axis("categories", names.astype("str").to_numpy()), codes), None
         elif metric and not host:
             self.columns = self.options.get("columns") or "metrics"
             host, metric = (metric, None) if self.columns == "hosts" else (None, metric)
-        unit = next((column for column in plan.having("attribute") if column.key in words.UNIT), None)
-        attributes = [column for column in plan.having("attribute") if column is not unit]
 
-        series = np.zeros(len(self.table), np.int32)
-        for at, column in enumerate(filter(None, (host, metric, *attributes))):
-            codes = column.distinct[0]
-            if at == 0 and column in (host, metric):
-                series = codes
-            elif not follows(codes, series):
-                series = combined(series, codes)
-        rows = first_rows(series)
-        if category:
-            axis, times = (
-                Axis("categories", category.distinct[1].astype("str").to_numpy()),
-                category.distinct[0],
-            )
-        elif axis is None or times is None:
+        series, rows = _series_of_rows([column for column in (host, metric, *attributes) if column])
+        if not timed:
             self.notes.append("There is no time column, so each series' rows are its steps.")
-            times = pd.Series(series).groupby(series).cumcount().to_numpy()
-            axis = row_numbers(times.max() + 1)
-        axis, times = to_utc(axis, times, series, self.options.get("zone"), self.notes)
+            steps = pd.Series(series).groupby(series).cumcount().to_numpy()
+            timed = row_numbers(steps.max() + 1), steps
+        axis, times = to_utc(*timed, series, self.options.get("zone"), self.notes)
 
         measures = []
         columns = plan.having("value")
-        for column, (name, header_unit) in zip(
-            columns, names_and_units([c.name for c in columns]), strict=True
-        ):
+        headers = names_and_units([column.name for column in columns])
+        for column, (name, header_unit) in zip(columns, headers, strict=True):
             numbers = parse_numbers([column], self.mark, self.table)
             if unit and numbers.codes is None:
-                numbers = Numbers(
-                    numbers.values, unit.distinct[0][None] + 1, ["", *unit.distinct[1].astype("str")]
-                )
+                codes, suffixes = unit.distinct
+                numbers = Numbers(numbers.values, codes[None] + 1, ["", *suffixes])
             units = to_base_units(numbers, series, len(rows), self.notes)
             units[units == ""] = header_unit
             unnamed = words.key(name) in words.VALUE and (len(columns) == 1 or metric)
-            measures.append(
-                Measure(None if unnamed else name, Samples(series, times, numbers.values[0]), units)
-            )
+            samples = Samples(series, times, numbers.values[0])
+            measures.append(Measure(None if unnamed else name, samples, units))
         return axis, self._labels(host, metric, attributes, rows), measures
+
+    def _unit_column(self) -> Column | None:
+        """A column called "unit" may also name a machine's part or its owner."""
+        named = (c for c in self.plan.having("attribute") if c.key in words.UNIT and c.kind == "text")
+        return next((c for c in named if self.plan.having("metric") or any(map(is_unit, c.sample))), None)
 
     def _wide(self) -> tuple[Axis, pd.DataFrame, list[Measure]]:
         axis, times = self._times()
@@ -106,9 +96,8 @@ class TableReader:
         labels = parse_label_sets(names)
         asked = self.options.get("columns")
         if labels is None or METRIC not in labels or labels[METRIC].nunique() == 1:
-            guess = labels is not None or (
-                self.plan.having("time") and not are_metrics(names, units, numbers.values)
-            )
+            timed = bool(self.plan.having("time"))
+            guess = labels is not None or (timed and not are_metrics(names, units, numbers.values))
             self.columns = asked or ("hosts" if guess else "metrics")
         if self.columns == "metrics":
             unique_hosts = labels is not None and labels[HOST].is_unique and labels[HOST].notna().all()
@@ -136,10 +125,8 @@ class TableReader:
         names = pd.Index([column.name for column in columns], dtype="str")
         series, times = np.arange(len(self.table)), np.arange(len(columns))
         if self.plan.layout == "categories":
-            self.layout, axis = (
-                "a row for each host and a column for each category",
-                Axis("categories", names.to_numpy()),
-            )
+            self.layout = "a row for each host and a column for each category"
+            axis = Axis("categories", names.to_numpy())
         else:
             self.layout, axis = "a row for each series", row_numbers(len(columns))
             if self.table.has_header:
@@ -161,9 +148,8 @@ class TableReader:
             values = np.ascontiguousarray(numbers.values.T)
         else:
             values = as_matrix(columns)
-        labels = self._labels(
-            self._joined("host", "/"), self._joined("metric", "_"), self.plan.having("attribute"), series
-        )
+        host, metric = self._joined("host", "/"), self._joined("metric", "_")
+        labels = self._labels(host, metric, self.plan.having("attribute"), series)
         if HOST not in labels:
             labels[HOST] = series
         return axis, labels, [Measure(None, Samples(series, times, values), units)]
@@ -206,3 +192,12 @@ class TableReader:
                 if not named.all():
                     self.notes.append(f"Dropped {counted(int((~named).sum()), 'row')} with no {role}.")
                     self.table.keep(named)
+
+
+def _series_of_rows(keys: list[Column]) -> tuple[np.ndarray, np.ndarray]:
+    """A code for each combination of the keys, the first of which has no empty cell, and a row with each."""
+    series = keys[0].distinct[0]
+    for column in keys[1:]:
+        if not follows(codes := column.distinct[0], series):
+            series = combined(series, codes)
+    return series, first_rows(series)

@@ -182,7 +182,7 @@ def _split(texts: pa.Array) -> pd.DataFrame:
         texts = pa.array(
             [text and unicodedata.normalize("NFKC", text) for text in texts.to_pylist()], texts.type
         )
-    texts = pc.utf8_trim_whitespace(texts)
+    texts = pc.replace_substring_regex(pc.utf8_trim_whitespace(texts), words.BOOKED_NEGATIVE, r"-\1\2")
     found = pc.extract_regex(texts, words.NUMBER)
     parts = pa.Table.from_arrays([texts, *found.flatten()], ["text", *found.type.names]).to_pandas()
     parts["digits"] = parts["digits"].str.replace("[ '’]", "", regex=True)

@@ -1,7 +1,7 @@
 """The roles of a table's columns, and the tests of a column by which they are found."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -24,6 +24,7 @@ class Plan:
     table: Table
     roles: dict[str, str]
     layout: Layout = "wide"
+    notes: list[str] = field(default_factory=list)  # true only if the table is read by this plan
 
     def having(self, role: str | None) -> list[Column]:
         return [column for column in self.table.columns if self.roles.get(column.name) == role]
@@ -39,7 +40,7 @@ class Plan:
     def ignore(self, columns: list[Column], why: str) -> None:
         self.assign(columns, "ignore")
         if columns:
-            self.table.notes.append(f"Ignored {listing([quoted(c.name) for c in columns])}: {why}.")
+            self.notes.append(f"Ignored {listing([quoted(c.name) for c in columns])}: {why}.")
 
     def shown(self) -> dict[str, str]:
         """The roles that a user may want to correct."""
@@ -54,7 +55,7 @@ def all_distinct(column: Column) -> bool:
 
 
 def is_whole(column: Column) -> bool:
-    return all(re.fullmatch(r"[-−]?\d+(\.0*(e\+00)?)?", cell) for cell in column.sample)
+    return all(re.fullmatch(r"[-−(]?\d+(\.0*(e\+00)?)?[-)]?", cell) for cell in column.sample)
 
 
 def counts_rows(column: Column) -> bool:

@@ -125,6 +125,7 @@ class _Reading:
         self.column_names += [column.name for column in table.columns]
 
     def _read(self, plan: Plan) -> None:
+        plan.table.notes += plan.notes
         reader = TableReader(plan, self.options)
         self.parts.append(reader.read())
         self.roles |= plan.shown()
@@ -145,7 +146,6 @@ class _Reading:
                 with naming(plan.table.name):
                     self._read(plan)
             else:
-                plan.table.notes[:] = [note for note in plan.table.notes if not note.startswith("Ignored")]
                 tables.append(plan.table)
         if (source := self.options.get("inventory")) is not None:
             with naming(name_of(source)):

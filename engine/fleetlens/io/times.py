@@ -1,7 +1,6 @@
 """Times as people write them: dates in any spelling, epochs, spreadsheet serials and step numbers."""
 
 import re
-import warnings
 from dataclasses import dataclass
 from typing import Literal
 
@@ -154,8 +153,7 @@ def _ticks(texts: pd.Series) -> np.ndarray:
         for name in ("minutes", "seconds")
     )
     codes, distinct = pd.factorize(hours, use_na_sentinel=False)
-    with warnings.catch_warnings(action="ignore"):  # of unknown zone names, which come back as no time
-        ticks = pd.to_datetime(distinct, format="mixed", utc=True, errors="coerce").as_unit("us").asi8[codes]
+    ticks = pd.to_datetime(distinct, format="mixed", utc=True, errors="coerce").as_unit("us").asi8[codes]
     return np.where(ticks == NO_TIME, NO_TIME, ticks + _rounded((60 * minutes + seconds) * SECOND))
 
 

@@ -60,6 +60,7 @@ NUMBER = (
     r"^(?P<sign>[-+−]?)(?P<currency>[$€£]?)(?P<digits>\d+(?:[ '’]\d{3})*(?:[.,]\d+)*[.]?|[.,]\d+)"
     r"(?P<exponent>(?:[eE][-+]?\d+)?) ?(?P<suffix>(?:[^\d\s.,:+-][^\d]*)?)$"
 )
+BOOKED_NEGATIVE = r"^\(([\d.,]+)\)$|^([\d.,]+)-$"  # (1.5) and 1.5-, from accounting formats
 DOT_DECIMAL = r"^(?:\d*|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d*)?$"
 COMMA_DECIMAL = r"^(?:\d*|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d+)?$"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -76,6 +77,7 @@ DATE = rf"(?i)^(?:[a-z]{{3,9}},? )?(?:{'|'.join(_DATES)})(?:$|[ T,_+@])"
 TIME_OF_DAY = r"(?i)^\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?$"
 
 _number, _digits = re.compile(NUMBER), re.compile(f"{DOT_DECIMAL}|{COMMA_DECIMAL}")
+_booked = re.compile(BOOKED_NEGATIVE)
 _date = re.compile(f"{DATE}|{TIME_OF_DAY.removeprefix('(?i)')}")
 
 
@@ -105,6 +107,7 @@ def kind_of(cell: str) -> Kind:
         return "empty"
     if _date.match(cell):
         return "date"
+    cell = _booked.sub(r"-\1\2", cell)
     if (number := _number.match(cell)) and _digits.match(re.sub("[ '’]", "", number["digits"])):
         suffix = number["suffix"]
         # "12 widgets" is a number, but "8xlarge" is a name.
