@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn, cast
 
-from fleetlens_app.source import DEMO_TITLES, Source
+from fleetlens_app.source import DEMO_TITLES, Query, Source
 
 _READ_OPTIONS: dict[str, dict[str, Any]] = {
     "inventory": {"type": Path, "metavar": "FILE", "help": "a table of attributes with a row for each host"},
@@ -14,6 +14,8 @@ _READ_OPTIONS: dict[str, dict[str, Any]] = {
     "zone": {"help": "the time zone of times that give none, such as Europe/Berlin"},
     "date_order": {"choices": ["dmy", "mdy"], "help": "whether 03/04/2026 has the day or the month first"},
     "decimal": {"choices": [".", ","], "metavar": "MARK", "help": "the decimal mark, . or ,"},
+    "step": {"help": "the step of the grid, such as 60 or 5min"},
+    "separator": {"help": "the character between the cells of text files"},
     "encoding": {"help": "the encoding of text files"},
     "counters": {"nargs": "*", "metavar": "METRIC", "help": "exactly the metrics to turn into rates"},
 }
@@ -52,7 +54,7 @@ def build_parser() -> argparse.ArgumentParser:
         "--radii", type=_radii, default="auto", help="auto, kdis (the paper's), or numbers such as 1.5,4"
     )
 
-    segment = command("segment", "find the regimes of one host")
+    segment = command("segment", "find the regimes and anomalies of one host")
     segment.add_argument("--host", help="not needed for a table of one machine's metrics")
     segment.add_argument("--regimes", type=_auto_or(int), default="auto", metavar="K", help="how many")
     segment.add_argument(
@@ -61,6 +63,12 @@ def build_parser() -> argparse.ArgumentParser:
     segment.add_argument("--sparsity", type=_auto_or(float), default="auto", help="λ: higher for fewer edges")
     segment.add_argument(
         "--switch-penalty", type=_auto_or(float), default="auto", help="β: higher for fewer switches"
+    )
+    segment.add_argument(
+        "--normal",
+        nargs=2,
+        metavar=("FROM", "TO"),
+        help="times or steps of a stretch to judge the rest against",
     )
     return parser
 
@@ -75,11 +83,22 @@ def parse_source(arguments: Sequence[str]) -> Source:
 def source_of(parsed: argparse.Namespace) -> Source:
     options = {name: getattr(parsed, name) for name in _READ_OPTIONS} | {"roles": dict(parsed.role) or None}
     given = {name: value for name, value in options.items() if value is not None}
-    return Source(tuple(parsed.files), cast(Any, given), parsed.demo or Source.demo)
+    if parsed.query and (parsed.files or not parsed.prometheus):
+        raise ValueError("A query needs --prometheus, and takes no files but an --inventory.")
+    query = Query(parsed.prometheus, tuple(parsed.query), parsed.last, parsed.end)
+    asks = parsed.prometheus and not (parsed.files or parsed.demo)
+    return Source(tuple(parsed.files), cast(Any, given), query if asks else None, parsed.demo or Source.demo)
 
 
 def _add_source(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="*", type=Path, metavar="FILE", help="several files make one fleet")
+    live = parser.add_argument_group("Prometheus", "Secrets come from FLEETLENS_PROMETHEUS_* variables.")
+    live.add_argument("--prometheus", metavar="URL", help="the server, with any path prefix")
+    live.add_argument(
+        "--query", action="append", default=[], metavar="PROMQL", help="repeat for more metrics"
+    )
+    live.add_argument("--last", default=Query.last, metavar="RANGE", help="default: %(default)s")
+    live.add_argument("--end", metavar="TIME", help="ISO 8601; default: now")
     reading = parser.add_argument_group("reading")
     reading.add_argument("--demo", choices=list(DEMO_TITLES), help="a synthetic fleet, in place of files")
     for name, settings in _READ_OPTIONS.items():

@@ -16,8 +16,8 @@ _CLEAR_LINE = "\r\x1b[K"
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = build_parser()
     parsed = parser.parse_args(arguments)
-    if parsed.command != "serve" and not (parsed.files or parsed.demo):
-        parser.error("name a file, or a synthetic fleet with --demo")
+    if parsed.command != "serve" and not (parsed.files or parsed.demo or parsed.prometheus):
+        parser.error("name a file, a --prometheus server, or a synthetic fleet with --demo")
     try:
         _serve(parsed) if parsed.command == "serve" else _print_result(parsed)
     except (ValueError, OSError) as error:

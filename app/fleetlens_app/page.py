@@ -12,6 +12,8 @@ from panel.io.state import set_curdoc
 from fleetlens_app.source import Source
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.data_dialog import DataDialog
+from fleetlens_app.views.diagnostics import Diagnostics
+from fleetlens_app.views.events import Events
 from fleetlens_app.views.fleet_map import FleetMap
 from fleetlens_app.views.graphs import Graphs
 from fleetlens_app.views.groups import Groups
@@ -20,6 +22,7 @@ from fleetlens_app.views.lines import Lines
 from fleetlens_app.views.members import Members
 from fleetlens_app.views.radii import Radii
 from fleetlens_app.views.regime_controls import RegimeControls
+from fleetlens_app.views.regime_details import RegimeDetails
 from fleetlens_app.views.surface import STATIC, Surface
 from fleetlens_app.views.timeline import Timeline
 
@@ -37,7 +40,7 @@ def build_page(source: Source) -> pn.Template:
         on_ready=mailbox.open, on_error=lambda message: session.jobs.param.update(error=message)
     )
     # Each view lives on through the watchers that it registers.
-    for view in (Header, DataDialog, Groups, Members, RegimeControls, Graphs):
+    for view in (Header, DataDialog, Groups, Members, RegimeControls, Graphs, Events, RegimeDetails):
         view(surface, session)
     plots = [
         Lines(session).plot,
@@ -48,6 +51,7 @@ def build_page(source: Source) -> pn.Template:
 
     page = pn.Template(_TEMPLATE)
     page.add_panel("surface", surface.channel)
+    page.add_panel("diagnostics", Diagnostics(surface, session).pane)
     for plot in plots:
         page.add_panel(f"{plot.name}_pane", pn.pane.Bokeh(plot, sizing_mode="stretch_both", margin=0))
     for name, value in _VARIABLES.items():

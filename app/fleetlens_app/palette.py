@@ -5,6 +5,7 @@ _COLOURS = ["#2f8fd8", "#e69f00", "#009e73", "#cc79a7", "#d55e00"]
 _COLOURS += ["#8a6fe0", "#5fc9e0", "#a3a32e", "#a8705a", "#e0507f"]
 NEUTRAL = "#8792a2"
 ACCENT = "#4c78e8"
+ALARM = "#e0443a"
 
 
 def colour(number: int) -> str:

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from fleetlens import wording
 from fleetlens.receipt import counted
 from fleetlens.summaries.lines import envelope, value_range
-from fleetlens_app import wording
+from fleetlens_app.palette import colour
 
 _SPARK_POINTS = 160
 
@@ -52,4 +53,10 @@ _templates.filters.update(
     spark_line=spark_line,
     spark_band=spark_band,
 )
-_templates.globals.update(zip=zip)
+_templates.globals.update(
+    zip=zip,
+    STILL_FALLING=wording.STILL_FALLING,
+    colour=colour,
+    regime_name=wording.regime_name,
+    stretch=wording.stretch,
+)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from fleetlens.wording import number, percent
 from fleetlens_app.rendering import spark_line
-from fleetlens_app.wording import number, percent
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ from fleetlens.receipt import counted
 from fleetlens.summaries.profiles import group_profiles
 from fleetlens.triage.categories import categorise_all
 from fleetlens.triage.makeup import Makeup, makeup
+from fleetlens.wording import group_name, number, percent
 from fleetlens_app.arguments import source_of
 from fleetlens_app.commands.output import Output, json_number, printable, table
-from fleetlens_app.wording import group_name, number, percent
 
 _TELLING_GAP = 0.5
 

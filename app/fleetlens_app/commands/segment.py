@@ -1,16 +1,27 @@
-"""`fleetlens segment`: the regimes of one host."""
+"""`fleetlens segment`: the regimes and anomalies of one host."""
 
 from argparse import Namespace
 from dataclasses import replace
 
 import numpy as np
+from fleetlens.anomaly.review import review
 
 import fleetlens as fl
 from fleetlens.receipt import counted
 from fleetlens.summaries.runs import runs
+from fleetlens.wording import (
+    NO_ORDER,
+    STILL_FALLING,
+    dependency,
+    moment,
+    number,
+    percent,
+    regime_name,
+    stretch,
+)
 from fleetlens_app.arguments import source_of
 from fleetlens_app.commands.output import Output, json_time, printable, table
-from fleetlens_app.wording import NO_ORDER, dependency, moment, number, percent, regime_name
+from fleetlens_app.commands.steps import steps_between
 
 _EDGES_PRINTED = 2
 
@@ -39,7 +50,24 @@ def run(arguments: Namespace) -> Output:
     )
     notes = [f"{channel} was set aside: {reason}." for channel, reason in model.set_aside_.items()]
     notes += [] if model.converged_ else ["The fit did not converge."]
-    parts = ["\n".join(map(printable, [heading, *notes])), table(regimes, [1]), table(timeline, [2])]
+    selection = model.selection_
+    notes += [STILL_FALLING] if selection and selection.still_falling else []
+    events = review(frame, model, steps_between(fleet, arguments.normal)).events
+    unusual = [["Score", "When", "Regime", "Event"]] + [
+        [
+            number(event.score),
+            stretch(fleet, event.start, event.stop),
+            regime_name(event.regime),
+            event.sentence,
+        ]
+        for event in events
+    ]
+    parts = [
+        "\n".join(map(printable, [heading, *notes])),
+        table(regimes, [1]),
+        table(timeline, [2]),
+        table(unusual, [0]) if events else "Nothing unusual.",
+    ]
     data = {
         "host": host,
         "n_regimes": model.n_regimes_,
@@ -53,6 +81,20 @@ def run(arguments: Namespace) -> Output:
             for start, stop, label in stretches
         ],
         "graphs": [graph.to_dict("records") for graph in graphs],
+        "cc_waic": selection and selection.scores["cc_waic"].to_dict(),
+        "events": [
+            {
+                "start": json_time(fleet, event.start),
+                "end": json_time(fleet, event.stop - 1),
+                "regime": int(event.regime),
+                "score": float(event.score),
+                "kind": event.kind,
+                "sentence": event.sentence,
+                "contributions": event.contributions.to_dict(),
+                "broken": event.broken,
+            }
+            for event in events
+        ],
         "labels": model.labels_.tolist(),
     }
     return Output("\n\n".join(parts), data)

@@ -2,27 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 import param
+from fleetlens.anomaly.review import Review, review
 
 import fleetlens as fl
-from fleetlens.summaries.identity import carry_over
+from fleetlens.wording import NO_ORDER
+from fleetlens_app.state import regimes as fitting
 from fleetlens_app.state.jobs import Jobs
-from fleetlens_app.wording import NO_ORDER
-
-
-@dataclass(frozen=True)
-class RegimeSettings:
-    """The options of `Ticc` that the user can set."""
-
-    n_regimes: int | str = "auto"
-    window: int = 5
-    sparsity: float | str = "auto"
-    switch_penalty: float | str = "auto"
+from fleetlens_app.state.regimes import Regimes, RegimeSettings
 
 
 class Host(NamedTuple):
@@ -31,40 +22,28 @@ class Host(NamedTuple):
     frame: pd.DataFrame
 
 
-class Graph(NamedTuple):
-    edges: pd.DataFrame
-    betweenness: pd.Series
+class Judgement(NamedTuple):
+    """A host's anomalies, with what they were judged against."""
 
-
-@dataclass(frozen=True, eq=False)
-class Regimes:
-    settings: RegimeSettings
-    automatic: fl.Ticc  # the fit with automatic β and λ, on which the sliders centre
-    model: fl.Ticc
-    labels: np.ndarray
-    numbers: list[int]  # of each label: gives its name and colour, and survives a refit
-    graphs: list[Graph]
-    preview: bool = False
-
-    def automatic_value(self, option: str) -> float:
-        """The automatic "sparsity" or "switch_penalty"."""
-        return float(getattr(self.automatic, f"{option}_"))
-
-    def value(self, option: str, settings: RegimeSettings) -> float:
-        """The number that ``settings`` stands for."""
-        value = getattr(settings, option)
-        return self.automatic_value(option) if value == "auto" else value
+    review: Review
+    regimes: Regimes
+    reference: slice | None
 
 
 class HostState(param.Parameterized):
     host = param.Parameter(default=None, doc="The Host on screen, if any.")
     settings = param.Parameter(default=RegimeSettings(), doc="The RegimeSettings asked for.")
     regimes = param.Parameter(default=None, doc="The Regimes on screen: a fit, or a preview from it.")
+    chosen = param.Parameter(default=None, doc="The Ticc whose K was chosen by CC-WAIC, once it is ready.")
+    judgement = param.Parameter(default=None, doc="The Judgement of the latest fit.")
+    event = param.Parameter(default=None, doc="The selected one of its events.")
 
     def __init__(self, jobs: Jobs) -> None:
         super().__init__()
         self._jobs = jobs
         self._fitted: Regimes | None = None
+        self._reference: slice | None = None
+        self._choosing_for: int | None = None  # a window
 
     def open(self, fleet: fl.Fleet, name: str) -> None:
         """Show a host's metrics at once, and its regimes when they are ready."""
@@ -81,64 +60,63 @@ class HostState(param.Parameterized):
         if fitted := self._fitted:
             settings = self.settings = replace(self.settings, **changes)
             self._jobs.drop("regimes")
-            self._jobs.submit("preview", lambda: _preview(fitted, settings), self._show, interrupt=False)
+            self._jobs.submit(
+                "preview",
+                lambda: fitting.preview(fitted, settings),
+                lambda regimes: self.param.update(regimes=regimes),
+                interrupt=False,
+            )
 
     def refit(self, **changes: Any) -> None:
         """Fit afresh, so that the result depends on the settings alone."""
         frame, earlier = self.host.frame, self._fitted
         settings = self.settings = replace(self.settings, **changes)
+        if settings.window != self._choosing_for:
+            self._jobs.drop("choice")
+            self.chosen = self._choosing_for = None
+        chosen = self.chosen
         self._jobs.submit(
             "regimes",
-            lambda: _fit(frame, settings, earlier),
+            lambda: fitting.fit(frame, settings, chosen, earlier),
             self._settle,
             title="Finding regimes",
-            abandoned=lambda: self._settle(earlier),
+            abandoned=lambda: self._settle(earlier) if earlier else None,
         )
+
+    def judge_against(self, reference: slice | None) -> None:
+        """Take some rows as the normal ones or, with None, judge the host against itself."""
+        if not (fitted := self._fitted):
+            return
+        frame = self.host.frame
+
+        def show(result: Review) -> None:
+            self._reference = reference
+            self.param.update(
+                judgement=Judgement(result, fitted, reference), event=next(iter(result.events), None)
+            )
+
+        self._jobs.submit("review", lambda: review(frame, fitted.model, reference), show)
 
     def _reset(self, host: Host | None) -> None:
-        self._jobs.drop("regimes", "preview")
-        self._fitted = None
-        self.param.update(host=host, regimes=None, settings=RegimeSettings())
+        self._jobs.drop("regimes", "preview", "choice", "review")
+        self._fitted = self._reference = self._choosing_for = None
+        self.param.update(
+            host=host, settings=RegimeSettings(), regimes=None, chosen=None, judgement=None, event=None
+        )
 
-    def _show(self, regimes: Regimes) -> None:
-        self.regimes = regimes
-
-    def _settle(self, regimes: Regimes | None) -> None:
+    def _settle(self, regimes: Regimes) -> None:
         self._jobs.drop("preview")
         self._fitted = regimes
-        self.param.update(regimes=regimes, settings=regimes.settings if regimes else self.settings)
+        self.param.update(regimes=regimes, settings=regimes.settings)
+        self.judge_against(self._reference)
+        if self._choosing_for is None:
+            frame, automatic = self.host.frame, RegimeSettings(window=regimes.settings.window)
+            self._choosing_for = automatic.window
+            title = "Choosing the number of regimes"
+            self._jobs.submit("choice", lambda: fitting.fit_model(frame, automatic), self._adopt, title=title)
 
-
-def _fit(frame: pd.DataFrame, settings: RegimeSettings, earlier: Regimes | None) -> Regimes:
-    def unpenalised(settings: RegimeSettings) -> RegimeSettings:
-        return replace(settings, sparsity="auto", switch_penalty="auto")
-
-    if earlier and unpenalised(earlier.settings) == unpenalised(settings):
-        automatic = earlier.automatic
-    else:
-        automatic = fl.Ticc(**vars(unpenalised(settings))).fit(frame)
-    model = automatic
-    if settings != unpenalised(settings):
-        # The sliders shape the regimes; they do not reopen the choice of how many there are.
-        n_regimes = automatic.n_regimes_ if settings.n_regimes == "auto" else settings.n_regimes
-        model = fl.Ticc(**vars(replace(settings, n_regimes=n_regimes))).fit(frame)
-    numbers = list(range(model.n_regimes_))
-    if earlier:
-        numbers = carry_over(model.labels_, earlier.labels, earlier.numbers)
-    return Regimes(settings, automatic, model, model.labels_, numbers, _graphs(model))
-
-
-def _preview(fitted: Regimes, settings: RegimeSettings) -> Regimes:
-    switch_penalty = fitted.value("switch_penalty", settings)
-    if settings.sparsity == fitted.settings.sparsity:
-        labels, graphs = fitted.model.resegment(switch_penalty=switch_penalty), fitted.graphs
-    else:
-        model = fitted.model.preview(
-            sparsity=fitted.value("sparsity", settings), switch_penalty=switch_penalty
-        )
-        labels, graphs = model.labels_, _graphs(model)
-    return replace(fitted, settings=settings, labels=labels, graphs=graphs, preview=True)
-
-
-def _graphs(model: fl.Ticc) -> list[Graph]:
-    return [Graph(model.graph(regime), model.betweenness(regime)) for regime in range(model.n_regimes_)]
+    def _adopt(self, chosen: fl.Ticc) -> None:
+        self.chosen = chosen
+        dragging = self.settings != self.regimes.settings or self.regimes.preview
+        if self.settings.n_regimes == "auto" and (not dragging or self._jobs.has("regimes")):
+            self.refit()

@@ -82,6 +82,9 @@ class Jobs(param.Parameterized):
                 self._running[lane].cancelled = True
         self._publish()
 
+    def has(self, lane: str) -> bool:
+        return lane in self._wanted()
+
     def cancel(self) -> None:
         """Stop what the user waits for, and leave the view as it was."""
         for lane, job in self._wanted().items():

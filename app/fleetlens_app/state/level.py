@@ -12,9 +12,9 @@ from fleetlens import progress
 from fleetlens.summaries.identity import carry_over
 from fleetlens.summaries.profiles import Profile, group_profiles, profile
 from fleetlens.summaries.projection import principal_plane
+from fleetlens.wording import group_name
 from fleetlens_app.palette import colour
 from fleetlens_app.state.dataset import Dataset
-from fleetlens_app.wording import group_name
 
 
 @dataclass(frozen=True)

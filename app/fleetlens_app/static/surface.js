@@ -99,7 +99,7 @@ export function render({model}) {
     for (const [name, html] of Object.entries(slots)) {
       const template = Object.assign(document.createElement("template"), {innerHTML: html})
       for (const slot of document.querySelectorAll(`[data-slot="${name}"]`)) {
-        const current = () => slot.querySelector("[aria-pressed=true]")
+        const current = () => slot.querySelector("[aria-pressed=true], [aria-current=true]")
         const before = current()
         patch(slot, template.content.cloneNode(true))
         if (current() !== before) current()?.scrollIntoView({block: "nearest"})

@@ -8,12 +8,12 @@ from bokeh.models import ColumnDataSource, HoverTool, LassoSelectTool, WheelZoom
 
 from fleetlens.summaries.lines import value_range
 from fleetlens.summaries.profiles import evenly
+from fleetlens.wording import percent
 from fleetlens_app.palette import NEUTRAL
 from fleetlens_app.shading import Viewport, shade_points
 from fleetlens_app.state.selection import ByGroup, ByLasso, Selection
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.plots import INK, ImageLayer, new_plot, on_viewport_change, set_range, viewport
-from fleetlens_app.wording import percent
 
 _MOST_DOTS = 1000
 _CELL_PIXELS = 3

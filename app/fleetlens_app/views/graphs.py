@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fleetlens.summaries.runs import runs
+from fleetlens.wording import regime_name
 from fleetlens_app.palette import colour
-from fleetlens_app.state.host import Graph
+from fleetlens_app.state.regimes import Graph
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.surface import Surface
-from fleetlens_app.wording import regime_name
 
 _MOST_EDGES = 24
 _MOST_NAMED_NODES = 16
@@ -34,10 +34,10 @@ class _Edge(NamedTuple):
 class Graphs:
     def __init__(self, surface: Surface, session: Session) -> None:
         self._surface, self._state = surface, session.host
-        self._state.param.watch(self._show, ["regimes", "host"])
+        self._state.param.watch(self._show, ["regimes", "host", "event"])
 
     def _show(self, *events: object) -> None:
-        regimes = self._state.regimes
+        regimes, judgement, event = self._state.regimes, self._state.judgement, self._state.event
         cards = []
         if regimes:
             rows = np.bincount(regimes.labels, minlength=len(regimes.graphs))
@@ -45,6 +45,7 @@ class Graphs:
             for label in np.argsort(regimes.numbers):
                 number, graph = regimes.numbers[label], regimes.graphs[label]
                 nodes = _nodes(graph)
+                lit = bool(event) and number == judgement.regimes.numbers[event.regime]
                 cards.append(
                     {
                         "name": regime_name(number),
@@ -54,6 +55,12 @@ class Graphs:
                         "nodes": nodes.values(),
                         "edges": _edges(graph, nodes),
                         "n_edges": len(graph.edges),
+                        "lit": lit,
+                        "broken": [
+                            (nodes[a].at, nodes[b].at) for a, b in event.broken if {a, b} <= nodes.keys()
+                        ]
+                        if lit
+                        else [],
                     }
                 )
         self._surface.show("graphs", regimes=regimes, cards=cards)

@@ -5,6 +5,7 @@ from bokeh.models import ColumnDataSource, HoverTool, PlainText, WheelZoomTool
 
 from fleetlens.summaries.lines import envelope, value_range
 from fleetlens.summaries.profiles import evenly
+from fleetlens.wording import moments
 from fleetlens_app.palette import NEUTRAL
 from fleetlens_app.shading import MOST_LINES, shade_lines
 from fleetlens_app.state.selection import Selection
@@ -12,13 +13,12 @@ from fleetlens_app.state.session import Session
 from fleetlens_app.views.plots import (
     INK,
     ImageLayer,
-    TimeAxis,
     new_plot,
     on_viewport_change,
     set_range,
     viewport,
 )
-from fleetlens_app.wording import moments
+from fleetlens_app.views.time_axis import TimeAxis
 
 _MOST_POINTS = 1200
 _HOSTS_FOR_RANGE = 2000

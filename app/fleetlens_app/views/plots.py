@@ -4,28 +4,19 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from bokeh.core.property.descriptors import UnsetValueError
 from bokeh.events import RangesUpdate
 from bokeh.models import (
-    BasicTicker,
     ColumnDataSource,
     CustomJSTickFormatter,
-    DatetimeTicker,
-    DatetimeTickFormatter,
-    FixedTicker,
-    NumeralTickFormatter,
-    PlainText,
     Range1d,
 )
 from bokeh.plotting import figure
 
-from fleetlens.fleet import Fleet
 from fleetlens_app.shading import Viewport
 
 INK = ["ink"]  # the tags of a glyph that the page keeps in the theme's text colour
 
-_MOST_CATEGORY_TICKS = 10
 # Enough digits to tell neighbouring ticks apart, even on a large offset.
 _SHORT_TICKS = """
 const gap = ticks.length > 1 ? Math.abs(ticks[1] - ticks[0]) : Math.abs(tick) || 1
@@ -35,18 +26,21 @@ return tick.toLocaleString("en", {notation: "compact", maximumSignificantDigits:
 
 
 def new_plot(name: str, tools: str = "", **options: Any) -> figure:
-    """A plot that fills its panel. The style sheet gives it its colours, so it follows the theme."""
+    side = "right" if tools else None
     plot = figure(
-        name=name,
-        x_range=Range1d(),
-        y_range=Range1d(),
-        tools=tools,
-        toolbar_location="right" if tools else None,
+        name=name, x_range=Range1d(), y_range=Range1d(), tools=tools, toolbar_location=side, **options
+    )
+    style_plot(plot)
+    return plot
+
+
+def style_plot(plot: figure) -> None:
+    """Make a plot fill its panel. The style sheet gives it its colours, so it follows the theme."""
+    plot.update(
         sizing_mode="stretch_both",
         background_fill_color=None,
         border_fill_color=None,
         outline_line_color=None,
-        **options,
     )
     plot.toolbar.update(logo=None, stylesheets=[".bk-divider { display: none }"])
     for axis in plot.axis:
@@ -61,7 +55,19 @@ def new_plot(name: str, tools: str = "", **options: Any) -> figure:
             axis_label_standoff=3,
             formatter=CustomJSTickFormatter(code=_SHORT_TICKS),
         )
-    return plot
+
+
+class Columns:
+    """A named data source that is replaced whole."""
+
+    def __init__(self, name: str, *columns: str) -> None:
+        self.source = ColumnDataSource({column: [] for column in columns}, name=name)
+
+    def set(self, **columns: Any) -> None:
+        self.source.data = columns
+
+    def clear(self) -> None:
+        self.source.data = {column: [] for column in self.source.data}
 
 
 def set_range(axis_range: Range1d, low: float, high: float, margin: float = 0.0) -> None:
@@ -93,54 +99,12 @@ class ImageLayer:
     """A picture, made on the server, of what lies in a plot's viewport."""
 
     def __init__(self, plot: figure) -> None:
-        self._source = ColumnDataSource(
-            {"image": [], "x": [], "y": [], "dw": [], "dh": []}, name=f"{plot.name}-image"
-        )
-        plot.image_rgba("image", "x", "y", "dw", "dh", source=self._source)
+        self._picture = Columns(f"{plot.name}-image", "image", "x", "y", "dw", "dh")
+        plot.image_rgba("image", "x", "y", "dw", "dh", source=self._picture.source)
 
     def show(self, image: np.ndarray | None, view: Viewport) -> None:
         (x0, x1), (y0, y1) = view.x, view.y
-        row = {"image": image, "x": x0, "y": y0, "dw": x1 - x0, "dh": y1 - y0}
-        self._source.data = {name: [] if image is None else [value] for name, value in row.items()}
-
-
-class TimeAxis:
-    """Where a fleet's steps lie along x: at clock times, step numbers or named categories."""
-
-    def __init__(self, fleet: Fleet) -> None:
-        self._times = times = fleet.times
-        if isinstance(times, pd.DatetimeIndex):
-            # Bokeh knows no zones. One fixed offset keeps the axis in order through a clock change.
-            last = times[-1].tz_convert(fleet.receipt.zone)
-            self.positions = (times + last.utcoffset()).as_unit("ms").asi8.astype(float)
-            offset = f", UTC{last.isoformat()[-6:]}" if last.tzname() != "UTC" else ""
-            self._label = f"Time ({fleet.receipt.zone}{offset})"
+        if image is None:
+            self._picture.clear()
         else:
-            self.positions = times.to_numpy(float) if fleet.ordered else np.arange(len(times), dtype=float)
-            self._label = "Step" if fleet.ordered else "Category"
-        self._ordered = fleet.ordered
-        self.step = (self.positions[-1] - self.positions[0]) / max(len(times) - 1, 1) or 1.0
-
-    def steps(self, x: tuple[float, float]) -> tuple[float, float]:
-        """A range along x, in steps."""
-        return (x[0] - self.positions[0]) / self.step, (x[1] - self.positions[0]) / self.step
-
-    def apply(self, plot: figure) -> None:
-        """Put this axis on a plot, and show all of it."""
-        ticker, formatter, names = BasicTicker(min_interval=1), NumeralTickFormatter(format="0,0"), {}
-        if isinstance(self._times, pd.DatetimeIndex):
-            ticker = DatetimeTicker(desired_num_ticks=8)
-            formatter = DatetimeTickFormatter(
-                hours="%H:%M", hourmin="%H:%M", minutes="%H:%M", minsec="%H:%M:%S", days="%d %b", context=None
-            )
-        elif not self._ordered:
-            stride = -(-len(self._times) // _MOST_CATEGORY_TICKS)
-            names = {step: PlainText(self._times[step]) for step in range(0, len(self._times), stride)}
-            ticker = FixedTicker(ticks=list(names))
-        plot.xaxis[0].update(
-            ticker=ticker, formatter=formatter, major_label_overrides=names, axis_label=self._label
-        )
-        plot.xgrid.ticker = ticker
-        ends = self.positions[0] - self.step / 2, self.positions[-1] + self.step / 2
-        set_range(plot.x_range, *ends)
-        plot.x_range.bounds = ends
+            self._picture.set(image=[image], x=[x0], y=[y0], dw=[x1 - x0], dh=[y1 - y0])

@@ -1,7 +1,7 @@
 """The kdis curve with its density radii, which can be dragged."""
 
 import numpy as np
-from bokeh.models import ColumnDataSource, CustomJSTickFormatter, PointDrawTool
+from bokeh.models import ColumnDataSource, PointDrawTool
 
 from fleetlens.summaries.lines import value_range
 from fleetlens_app.palette import ACCENT, NEUTRAL
@@ -19,9 +19,6 @@ class Radii:
         self.plot = plot = new_plot("radii", y_axis_type="log", min_border_left=48, min_border_right=10)
         plot.xaxis.axis_label = "Sampled hosts, loneliest first"
         plot.yaxis.axis_label = "Distance to 4th neighbour"
-        plot.yaxis.formatter = CustomJSTickFormatter(
-            code="return tick.toLocaleString('en', {notation: 'compact', maximumSignificantDigits: 2})"
-        )
         self._curve = ColumnDataSource({"x": [], "y": []})
         self._handles = ColumnDataSource({"x": [], "y": []}, name="radius-handles")
         plot.line("x", "y", source=self._curve, color=NEUTRAL, line_width=2)

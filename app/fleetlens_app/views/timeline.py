@@ -1,93 +1,60 @@
-"""One host's metrics, a lane each, under the ribbon of its regimes."""
+"""One host's metrics, a lane each, under its regimes and its anomaly score."""
 
 import numpy as np
-from bokeh.models import (
-    ColumnDataSource,
-    CrosshairTool,
-    FixedTicker,
-    HoverTool,
-    LabelSet,
-    WheelZoomTool,
-)
+from bokeh.events import Tap
+from bokeh.models import CrosshairTool, FixedTicker, HoverTool, LabelSet, WheelZoomTool
 
 from fleetlens.summaries.lines import envelope, value_range
-from fleetlens.summaries.runs import runs
-from fleetlens_app.palette import NEUTRAL, colour
+from fleetlens.wording import moments, number
+from fleetlens_app.palette import NEUTRAL
 from fleetlens_app.state.session import Session
-from fleetlens_app.views.plots import INK, TimeAxis, new_plot, on_viewport_change, set_range, viewport
-from fleetlens_app.wording import moments, number, regime_name
+from fleetlens_app.views.events import MOST_EVENTS
+from fleetlens_app.views.plots import INK, Columns, new_plot, on_viewport_change, set_range, viewport
+from fleetlens_app.views.ribbon import LINE_BOTTOM, LINE_TOP, Ribbon, ScoreLane, Visible
+from fleetlens_app.views.time_axis import Brush, TimeAxis
 
 _POINTS_PER_PIXEL = 2
 _LANE_PIXELS = 56
-_LINE_BOTTOM, _LINE_TOP = 0.08, 0.74  # within a lane, whose name stands above
-_NAMED_PIXELS = 14
+_TAP_PIXELS = 12
 
 
 class Timeline:
-    """All lanes share one figure, which draws far quicker than several. Lane i spans −i−1 to −i."""
+    """All lanes share one figure, which draws far quicker than several. Metric i spans y = −i−1 to −i."""
 
     def __init__(self, session: Session) -> None:
-        self._state = session.host
-        self.plot = plot = new_plot("timeline", "xpan,xbox_zoom,reset", min_border_left=48)
+        self._state = state = session.host
+        self.plot = plot = new_plot("timeline", "xpan,reset", min_border_left=48)
         plot.grid.visible = False
         plot.yaxis.ticker = self._ticker = FixedTicker()
-        self._ribbon = ColumnDataSource(_empty("left", "right", "middle", "colour", "name"), name="ribbon")
-        self._lanes = ColumnDataSource(_empty("x", "y"))
-        self._names = ColumnDataSource(_empty("y", "text"))
-        self._readout = ColumnDataSource(_empty("x"))
+        self._ribbon, self._score = Ribbon(plot), ScoreLane(plot)
+        self._lanes, self._names = Columns("lanes", "x", "y"), Columns("lane-names", "y", "text")
+        self._readout = Columns("readout", "x")
+        self._ticks: dict[float, str] = {}
 
-        stretches = {
-            "left": "left",
-            "right": "right",
-            "color": "colour",
-            "line_color": None,
-            "source": self._ribbon,
-        }
-        self._wash = plot.quad(top=0, bottom=-1, fill_alpha=0.11, **stretches).glyph
-        self._band = plot.quad(top=1, bottom=0, **stretches).glyph
-        self._letters = plot.text(
-            "middle",
-            0,
-            "name",
-            source=self._ribbon,
-            anchor="center",
-            text_color="#10151c",
-            text_font_size="12px",
-            text_font_style="bold",
-        ).glyph
-        plot.line("x", "y", source=self._lanes, line_alpha=0.8).glyph.tags = INK
+        plot.line("x", "y", source=self._lanes.source, line_alpha=0.8).glyph.tags = INK
+        font = {"text_font_size": "11.5px", "text_font_style": "bold", "tags": INK}
         plot.add_layout(
-            LabelSet(
-                x=6,
-                x_units="screen",
-                y="y",
-                text="text",
-                source=self._names,
-                text_font_size="12px",
-                text_font_style="bold",
-                y_offset=2,
-                tags=INK,
-            )
+            LabelSet(x=6, x_units="screen", y="y", text="text", source=self._names.source, **font)
         )
-        probe = plot.line("x", 0, source=self._readout, line_alpha=0)
+        probe = plot.line("x", 0, source=self._readout.source, line_alpha=0)
         self._hover = HoverTool(
-            renderers=[probe],
-            mode="vline",
-            attachment="horizontal",
-            visible=False,
-            limit=1,
-            point_policy="follow_mouse",
-            line_policy="nearest",
+            renderers=[probe], mode="vline", visible=False, limit=1, point_policy="follow_mouse"
         )
         zoom = WheelZoomTool(dimensions="width")
         plot.add_tools(
             zoom, self._hover, CrosshairTool(dimensions="height", line_color=NEUTRAL, visible=False)
         )
         plot.toolbar.active_scroll = zoom
+        self._brush = Brush(
+            plot, "Mark a stretch as normal", lambda x: state.judge_against(self._axis.rows(x))
+        )
 
-        self._state.param.watch(self._show_host, "host")
-        self._state.param.watch(lambda event: self._draw_ribbon(), "regimes")
+        state.param.watch(self._show_host, "host")
+        state.param.watch(self._draw_ribbon, "regimes")
+        state.param.watch(self._draw_score, "judgement")
+        state.param.watch(self._mark_events, ["judgement", "event"])
         on_viewport_change(plot, self._draw)
+        plot.on_event(Tap, self._tap)
 
     def _show_host(self, *events: object) -> None:
         if not (host := self._state.host):
@@ -96,60 +63,58 @@ class Timeline:
         self._axis.apply(self.plot)
         units = host.fleet.units
         names = [f"{metric} ({units[metric]})" if metric in units else metric for metric in host.frame]
-        self._names.data = {"y": _LINE_TOP - 1 - np.arange(len(names)), "text": names}
+        self._names.set(y=LINE_TOP + 0.02 - np.arange(len(names) + 1), text=["anomaly score", *names])
         self._hover.tooltips = [("At", "@when"), *((name, f"@lane{lane}") for lane, name in enumerate(names))]
-        ribbon = min(0.05 * len(names), 0.5)
-        self._wash.bottom, self._band.top, self._letters.y = -len(names), ribbon, ribbon / 2
-        self.plot.min_height = _LANE_PIXELS * len(names)
-        set_range(self.plot.y_range, -len(names), ribbon)
+        extent = -len(names), 1 + min(0.06 * (len(names) + 1), 0.45)
+        self._ribbon.place(*extent)
+        self.plot.min_height = _LANE_PIXELS * (len(names) + 1)
+        set_range(self.plot.y_range, *extent)
         self._draw()
 
-    def _visible(self) -> tuple[slice, int]:
-        """The rows in view, and the pixels that they have."""
+    def _visible(self) -> Visible:
         view = viewport(self.plot)
-        first, last = np.clip(self._axis.steps(view.x), 0, len(self._values) - 1)
-        return slice(int(first), int(np.ceil(last)) + 1), view.width
+        return Visible(self._axis, self._axis.rows(view.x, margin=1), _POINTS_PER_PIXEL * view.width)
 
     def _draw(self) -> None:
         if not (host := self._state.host):
             return
-        rows, pixels = self._visible()
-        steps, values = envelope(self._values[rows], _POINTS_PER_PIXEL * pixels)
+        _, rows, points = self._visible()
+        steps, values = envelope(self._values[rows], points)
         steps = steps + rows.start
-        x, ys = self._axis.positions[steps], []
-        ticks: dict[float, str] = {}
+        x, ys, self._ticks = self._axis.positions[steps], [], {}
         for lane, series in enumerate(values.T):
             low, high = value_range(series)
-            bottom, top = _LINE_BOTTOM - 1 - lane, _LINE_TOP - 1 - lane
+            bottom, top = LINE_BOTTOM - 1 - lane, LINE_TOP - 1 - lane
             ys.append((bottom + (series - low) * ((top - bottom) / (high - low))).astype(np.float32))
-            ticks |= {round(bottom, 2): number(low), round(top, 2): number(high)}
+            self._ticks |= {round(bottom, 2): number(low), round(top, 2): number(high)}
         # One line runs through all lanes, broken between them by a NaN.
         broken = np.column_stack([ys, np.full(len(ys), np.nan, np.float32)])
-        self._lanes.data = {"x": np.tile(np.append(x, x[-1]), len(ys)), "y": broken.ravel()}
+        self._lanes.set(x=np.tile(np.append(x, x[-1]), len(ys)), y=broken.ravel())
         readings = {f"lane{lane}": series for lane, series in enumerate(values.T)}
-        self._readout.data = {"x": x, "when": moments(host.fleet, steps), **readings}
-        self._ticker.ticks, self.plot.yaxis.major_label_overrides = list(ticks), ticks
+        self._readout.set(x=x, when=moments(host.fleet, steps), **readings)
         self._draw_ribbon()
+        self._draw_score()
 
-    def _draw_ribbon(self) -> None:
-        if not (regimes := self._state.regimes):
-            self._ribbon.data = _empty(*self._ribbon.data)
-            return
-        rows, pixels = self._visible()
-        stride = max((rows.stop - rows.start) // (_POINTS_PER_PIXEL * pixels), 1)
-        starts, stops, labels = runs(regimes.labels[rows][::stride])
-        edges = rows.start + stride * np.array([starts, stops]) - 0.5
-        left, right = self._axis.positions[0] + self._axis.step * edges
-        numbers = [regimes.numbers[label] for label in labels]
-        wide = (stops - starts) / stops[-1] * pixels > _NAMED_PIXELS
-        self._ribbon.data = {
-            "left": left,
-            "right": right,
-            "middle": (left + right) / 2,
-            "colour": [colour(number) for number in numbers],
-            "name": [regime_name(number) if fits else "" for number, fits in zip(numbers, wide, strict=True)],
-        }
+    def _draw_ribbon(self, *events: object) -> None:
+        if self._state.host:
+            self._ribbon.draw(self._state.regimes, self._visible())
 
+    def _draw_score(self, *events: object) -> None:
+        if self._state.host:
+            ticks = self._ticks | self._score.draw(self._state.judgement, self._visible())
+            self._ticker.ticks, self.plot.yaxis.major_label_overrides = list(ticks), ticks
 
-def _empty(*columns: str) -> dict[str, list]:
-    return {column: [] for column in columns}
+    def _events(self) -> list:
+        return self._state.judgement.review.events[:MOST_EVENTS] if self._state.judgement else []
+
+    def _mark_events(self, *events: object) -> None:
+        if self._state.host:
+            self._score.mark(self._events(), self._state.event, self._axis)
+            self._brush.show(self._axis, self._state.judgement and self._state.judgement.reference)
+
+    def _tap(self, tap: Tap) -> None:
+        view = viewport(self.plot)
+        reach = _TAP_PIXELS * np.ptp(view.x) / view.width
+        rows = self._axis.rows((tap.x - reach, tap.x + reach), margin=1)
+        if near := [event for event in self._events() if event.start < rows.stop and rows.start < event.stop]:
+            self._state.event = min(near, key=lambda event: event.stop - event.start)

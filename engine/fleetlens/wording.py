@@ -12,6 +12,7 @@ from fleetlens.fleet import Fleet
 from fleetlens.receipt import counted
 
 NO_ORDER = "These columns have no order in time, so a host has no regimes."
+STILL_FALLING = "More regimes would score better still; the number was kept small to stay readable."
 
 _PREFIXES = ["", "k", "M", "G", "T", "P", "E"]
 
@@ -48,6 +49,12 @@ def moments(fleet: Fleet, steps: ArrayLike) -> list[str]:
 
 def moment(fleet: Fleet, step: int) -> str:
     return moments(fleet, [step])[0]
+
+
+def stretch(fleet: Fleet, start: int, stop: int) -> str:
+    """The steps from ``start`` up to, but without, ``stop``."""
+    first, last = moments(fleet, [start, stop - 1])
+    return first if first == last else f"{first} to {last.removeprefix('step ')}"
 
 
 def group_name(number: int) -> str:

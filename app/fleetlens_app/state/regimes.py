@@ -1,0 +1,100 @@
+"""Fitting one host's regimes for the screen."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import fleetlens as fl
+from fleetlens.summaries.identity import carry_over
+
+
+@dataclass(frozen=True)
+class RegimeSettings:
+    """The options of `Ticc` that the user can set."""
+
+    n_regimes: Any = "auto"
+    window: int = 5
+    sparsity: Any = "auto"
+    switch_penalty: Any = "auto"
+
+    def unpenalised(self) -> RegimeSettings:
+        return replace(self, sparsity="auto", switch_penalty="auto")
+
+
+class Graph(NamedTuple):
+    edges: pd.DataFrame
+    betweenness: pd.Series
+
+
+@dataclass(frozen=True, eq=False)
+class Regimes:
+    settings: RegimeSettings
+    automatic: fl.Ticc  # the fit with automatic β and λ, on which the sliders centre
+    model: fl.Ticc
+    labels: np.ndarray
+    numbers: list[int]  # of each label: gives its name and colour, and survives a refit
+    graphs: list[Graph]
+    preview: bool = False
+
+    @property
+    def provisional(self) -> bool:
+        """Whether the number of regimes is a first guess."""
+        return self.automatic.n_regimes == "quick"
+
+    def automatic_value(self, option: str) -> float:
+        """The automatic "sparsity" or "switch_penalty"."""
+        return float(getattr(self.automatic, f"{option}_"))
+
+    def value(self, option: str, settings: RegimeSettings) -> float:
+        """The number that ``settings`` stands for."""
+        value = getattr(settings, option)
+        return self.automatic_value(option) if value == "auto" else value
+
+
+def fit_model(frame: pd.DataFrame, settings: RegimeSettings) -> fl.Ticc:
+    return fl.Ticc(**vars(settings)).fit(frame)
+
+
+def fit(
+    frame: pd.DataFrame, settings: RegimeSettings, chosen: fl.Ticc | None, earlier: Regimes | None
+) -> Regimes:
+    """Fit afresh. ``chosen`` is the wholly automatic fit for this window, once that is known."""
+    centre = settings.unpenalised()
+    if centre.n_regimes == "auto" and chosen:
+        automatic = chosen
+    elif earlier and earlier.settings.unpenalised() == centre:
+        automatic = earlier.automatic
+    else:
+        automatic = fit_model(
+            frame, replace(centre, n_regimes="quick") if centre.n_regimes == "auto" else centre
+        )
+    model = automatic
+    if settings != centre:
+        # The sliders shape the regimes; they do not reopen the choice of how many there are.
+        n_regimes = automatic.n_regimes_ if settings.n_regimes == "auto" else settings.n_regimes
+        model = fit_model(frame, replace(settings, n_regimes=n_regimes))
+    numbers = list(range(model.n_regimes_))
+    if earlier:
+        numbers = carry_over(model.labels_, earlier.labels, earlier.numbers)
+    return Regimes(settings, automatic, model, model.labels_, numbers, _graphs(model))
+
+
+def preview(fitted: Regimes, settings: RegimeSettings) -> Regimes:
+    """What other penalties make of the fitted model, quickly enough to follow a slider."""
+    switch_penalty = fitted.value("switch_penalty", settings)
+    if settings.sparsity == fitted.settings.sparsity:
+        labels, graphs = fitted.model.resegment(switch_penalty=switch_penalty), fitted.graphs
+    else:
+        model = fitted.model.preview(
+            sparsity=fitted.value("sparsity", settings), switch_penalty=switch_penalty
+        )
+        labels, graphs = model.labels_, _graphs(model)
+    return replace(fitted, settings=settings, labels=labels, graphs=graphs, preview=True)
+
+
+def _graphs(model: fl.Ticc) -> list[Graph]:
+    return [Graph(model.graph(regime), model.betweenness(regime)) for regime in range(model.n_regimes_)]

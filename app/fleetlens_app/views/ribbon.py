@@ -1,0 +1,113 @@
+"""The timeline's top: the ribbon of regimes, and under it the anomaly score with its events."""
+
+from typing import NamedTuple
+
+import numpy as np
+from bokeh.plotting import figure
+
+from fleetlens.summaries.lines import envelope
+from fleetlens.summaries.runs import runs
+from fleetlens.wording import number, regime_name
+from fleetlens_app.palette import ALARM, NEUTRAL, colour
+from fleetlens_app.state.host import Judgement
+from fleetlens_app.state.regimes import Regimes
+from fleetlens_app.views.plots import Columns
+from fleetlens_app.views.time_axis import TimeAxis
+
+LINE_BOTTOM, LINE_TOP = 0.08, 0.72  # within a lane of height 1, whose name stands above
+_NAMED_PIXELS = 14
+
+
+class Visible(NamedTuple):
+    """The rows in view, and how many points are worth drawing."""
+
+    axis: TimeAxis
+    rows: slice
+    points: int
+
+
+class Ribbon:
+    """Stands on y = 1, and washes the lanes below in its colours."""
+
+    def __init__(self, plot: figure) -> None:
+        self._data = Columns("ribbon", "left", "right", "middle", "colour", "name")
+        source = self._data.source
+        stretches = {
+            "left": "left",
+            "right": "right",
+            "color": "colour",
+            "line_color": None,
+            "source": source,
+        }
+        self._wash = plot.quad(top=1, bottom=0, fill_alpha=0.11, **stretches).glyph
+        self._band = plot.quad(top=2, bottom=1, **stretches).glyph
+        font = {"text_color": "#10151c", "text_font_size": "12px", "text_font_style": "bold"}
+        self._letters = plot.text("middle", 1, "name", source=source, anchor="center", **font).glyph
+
+    def place(self, bottom: float, top: float) -> None:
+        self._wash.bottom, self._band.top, self._letters.y = bottom, top, (1 + top) / 2
+
+    def draw(self, regimes: Regimes | None, visible: Visible) -> None:
+        if not regimes:
+            self._data.clear()
+            return
+        axis, rows, points = visible
+        stride = max((rows.stop - rows.start) // points, 1)
+        starts, stops, labels = runs(regimes.labels[rows][::stride])
+        left, right = axis.edges(rows.start + stride * np.array([starts, stops]))
+        numbers = [regimes.numbers[label] for label in labels]
+        wide = (stops - starts) / stops[-1] * points / 2 > _NAMED_PIXELS
+        self._data.set(
+            left=left,
+            right=right,
+            middle=(left + right) / 2,
+            colour=[colour(number) for number in numbers],
+            name=[regime_name(number) if fits else "" for number, fits in zip(numbers, wide, strict=True)],
+        )
+
+
+class ScoreLane:
+    """Spans y = 0 to 1, on a logarithmic scale so that the threshold stays in sight beside a huge score."""
+
+    def __init__(self, plot: figure) -> None:
+        self._line = Columns("score", "x", "y")
+        self._threshold = Columns("threshold", "y")
+        self._events = Columns("events", "left", "right", "middle", "rank", "size")
+        self._chosen = Columns("chosen-event", "left", "right")
+        plot.vstrip(
+            "left", "right", source=self._chosen.source, color=ALARM, fill_alpha=0.07, line_dash=[3, 3]
+        )
+        plot.hspan("y", source=self._threshold.source, color=NEUTRAL, line_dash=[4, 3])
+        plot.line("x", "y", source=self._line.source, color=ALARM)
+        marks = {"source": self._events.source, "color": ALARM}
+        plot.segment("left", 0.86, "right", 0.86, line_width=2, **marks)
+        plot.scatter("middle", 0.86, size="size", **marks)
+        font = {"text_color": "white", "text_font_size": "10px", "text_font_style": "bold"}
+        plot.text("middle", 0.86, "rank", source=self._events.source, anchor="center", **font)
+
+    def draw(self, judgement: Judgement | None, visible: Visible) -> dict[float, str]:
+        """Draw, and return the lane's axis labels."""
+        if not judgement:
+            self._line.clear()
+            self._threshold.clear()
+            return {}
+        steps, scores = envelope(judgement.review.scores[visible.rows, None], visible.points)
+        highest = max(float(scores.max()), 1.0)
+        scale = (LINE_TOP - LINE_BOTTOM) / np.log1p(highest)
+        self._line.set(
+            x=visible.axis.positions[visible.rows][steps], y=LINE_BOTTOM + scale * np.log1p(scores[:, 0])
+        )
+        self._threshold.set(y=[LINE_BOTTOM + scale * np.log1p(1)])
+        return {LINE_BOTTOM: "0", LINE_TOP: number(highest)}
+
+    def mark(self, events: list, chosen: object, axis: TimeAxis) -> None:
+        left, right = axis.edges(np.array([[event.start, event.stop] for event in events]).reshape(-1, 2).T)
+        picked = [event is chosen for event in events]
+        self._chosen.set(left=left[picked], right=right[picked])
+        self._events.set(
+            left=left,
+            right=right,
+            middle=(left + right) / 2,
+            rank=[str(rank + 1) for rank in range(len(events))],
+            size=[19 if is_picked else 15 for is_picked in picked],
+        )

@@ -1,0 +1,96 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fleetlens as fl
+from fleetlens_app.cli import main
+from support.prometheus import START, prometheus
+
+CPU = np.random.default_rng(0).normal(50, 5, (40, 241)).round(2)
+END = pd.Timestamp(START + 240 * 60, unit="s", tz="UTC")
+SERIES = {f'cpu{{instance="web-{row:02}:9100",rack="r{row % 4}"}}': values for row, values in enumerate(CPU)}
+SERIES['served_total{instance="web-00:9100"}'] = np.arange(241) % 100 * 120
+
+
+@pytest.fixture(scope="module")
+def url(tmp_path_factory):
+    # So low a limit makes the server refuse the whole range in one request.
+    flags = ["--query.max-samples=2000"]
+    with prometheus(
+        tmp_path_factory.mktemp("prometheus"), SERIES, flags=flags, prefix="/metrics/eu"
+    ) as address:
+        yield address
+
+
+def read(url, query, **options):
+    return fl.read_prometheus(url, query, **{"last": "4h", "end": END, "step": 60} | options)
+
+
+def test_a_range_too_large_for_one_request_arrives_whole(url):
+    fleet = read(url, "cpu")
+    np.testing.assert_allclose(fleet.values("cpu"), CPU, rtol=1e-6)
+    assert fleet.times[-1] == END
+    assert fleet.attributes["rack"].tolist() == [f"r{row % 4}" for row in range(40)]
+    assert fleet.receipt.duplicates == 0
+
+
+def test_more_steps_than_one_request_may_hold(tmp_path):
+    with prometheus(tmp_path, {'up{instance="a"}': range(241)}) as url:
+        fleet = read(url, "up", step="1s")
+    np.testing.assert_array_equal(fleet.values()[0], np.arange(14_401) // 60)
+
+
+def test_several_queries_make_several_metrics(url):
+    fleet = read(url, ["cpu", "cpu * 2", "absent_metric"])
+    np.testing.assert_allclose(fleet.values("cpu * 2"), 2 * CPU, rtol=1e-6)
+    assert "No series matched absent_metric." in fleet.receipt.notes
+
+
+def test_a_counter_becomes_a_rate_and_a_rate_stays_one(url):
+    assert np.nanmedian(read(url, "served_total").values()) == 2
+    assert np.nanmedian(read(url, "rate(served_total[5m])").values()) == pytest.approx(2)
+
+
+def test_series_that_ended_long_before_the_end_are_found(url):
+    assert len(read(url, "cpu", last="1d", end=END + pd.Timedelta("18h"), step="5m")) == 40
+
+
+@pytest.mark.parametrize(
+    ("query", "options", "message"),
+    [
+        ("nothing", {}, "no series matched"),
+        ("cpu{", {}, "parse error"),
+        ("sum_over_time(cpu[4h:1s])", {}, "too many samples"),
+        ("cpu", {"last": "soon"}, "length of time"),
+        ("cpu", {"end": "14/03/2026"}, "Set the end"),
+        ("cpu", {"last": "365d", "step": 1}, "over the limit"),
+    ],
+)
+def test_an_error_names_its_cause(url, query, options, message):
+    with pytest.raises(ValueError, match=message):
+        read(url, query, **options)
+
+
+def test_a_missing_path_prefix_is_suggested(url):
+    with pytest.raises(ValueError, match="path prefix"):
+        read(url.removesuffix("/metrics/eu"), "cpu")
+
+
+def test_the_command_line_queries(url, capsys):
+    arguments = [
+        "--prometheus",
+        url,
+        "--query",
+        "cpu",
+        "--last",
+        "1h",
+        "--end",
+        END.isoformat(),
+        "--step",
+        "5m",
+    ]
+    assert main(["inspect", *arguments, "--json"]) == 0
+    receipt = json.loads(capsys.readouterr().out)
+    assert (receipt["hosts"], receipt["steps"]) == (40, 13)
