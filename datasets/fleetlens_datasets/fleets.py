@@ -69,7 +69,7 @@ def plant_pattern(
     return LabelledFleet(planted, labels)
 
 
-def _pattern(model: int, n_steps: int, rng: np.random.Generator) -> np.ndarray:
+def _pattern(model: int | np.integer, n_steps: int, rng: np.random.Generator) -> np.ndarray:
     """One draw from a model, with unit spread about a random level."""
     pattern = _MODELS[model](np.linspace(0, 1, n_steps), rng)
     return (pattern - pattern.mean()) / pattern.std() + rng.normal()

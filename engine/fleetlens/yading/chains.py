@@ -11,7 +11,7 @@ _SAME_SPECTRUM = 0.25
 
 
 def mend_chains(survey: Survey, labels: np.ndarray, cores: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """Each island's new label. ``labels`` places every exemplar; ``cores`` only each island's own, else -1."""
+    """Each island's new label. ``labels`` places every exemplar, and ``cores`` only islands' own."""
     pieces = [Group(survey, np.flatnonzero(cores == island)) for island in range(labels.max() + 1)]
     renamed = np.arange(len(pieces))
     left, right, length = (

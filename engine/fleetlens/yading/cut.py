@@ -48,8 +48,8 @@ def cut_survey(survey: Survey, radii: np.ndarray | None, detail: int) -> Cut:
         labels[group.rows] = label
     is_rare = islands.rare[islands.labels]
     beyond = labels.copy()
-    common = np.flatnonzero(is_rare | (labels >= 0))
-    beyond[common] = attach(survey.points[common], np.where(is_rare, -1, labels)[common])
+    placed = is_rare | (labels >= 0)
+    beyond[placed] = attach(survey.points[placed], np.where(is_rare, -1, labels)[placed])
     return Cut(labels, islands.reach, fence, island_shores(islands)[islands.labels], beyond, radii)
 
 

@@ -9,6 +9,7 @@ _LEAST_FENCE = 1.35  # Times the island's typical reach.
 _TAIL = 3  # This power carries the 90th percentile of a log-normal tail to its 99.99th.
 _OUTLIERS_IN_A_LONG_TAIL = 0.01
 _MOST_OUTLIERS = 0.04
+_FLOORS = 3.001  # A host that is a few counts from the rest is no outlier.
 
 
 def island_radii(islands: Islands, share: float) -> np.ndarray:
@@ -19,7 +20,7 @@ def island_radii(islands: Islands, share: float) -> np.ndarray:
 
 
 def island_fences(survey: Survey, islands: Islands) -> np.ndarray:
-    """A multiple of each island's typical reach, which is higher the longer its tail or the fleet's is.
+    """A multiple of each island's typical reach, which is higher the longer the fleet's own tail is.
 
     No island's reach counts as less than the fleet's usual kdis: beside identical hosts, any host is far.
     """
@@ -33,8 +34,7 @@ def island_fences(survey: Survey, islands: Islands) -> np.ndarray:
     most, few = (
         excess[int(np.ceil(share * len(excess) - 1e-9)) - 1] for share in (kept, 1 - _OUTLIERS_IN_A_LONG_TAIL)
     )
-    own_tail = medians * (island_radii(islands, 0.9) / medians) ** _TAIL
-    return np.maximum(own_tail, typical * max(_LEAST_FENCE, most, min(tail, few)))
+    return np.maximum(typical * max(_LEAST_FENCE, most, min(tail, few)), _FLOORS * survey.floor)
 
 
 def island_shores(islands: Islands) -> np.ndarray:

@@ -77,10 +77,7 @@ class Group:
         """Whether this is one pattern at many lags: the series differ, but their spectra do not."""
         if self.survey.offset is None or not self.is_long:
             return False
-        spectral = self.amplitudes - np.median(self.amplitudes, axis=0)
-        # Medians, since a few members of another pattern would swamp a mean.
-        of_spectra, of_series = (np.median((gaps**2).sum(axis=1)) for gaps in (spectral, self.deviations))
-        return bool(of_spectra < _SPECTRAL_SHARE * of_series)
+        return _bulk_scatter(self.amplitudes) < _SPECTRAL_SHARE * _bulk_scatter(self.deviations)
 
     @cached_property
     def is_divisible(self) -> bool:
@@ -114,3 +111,8 @@ class Group:
             direction = pull[last]
         side[order[: last + 1]] = True
         return Split(float(gains[last] * possible[last]), side)
+
+
+def _bulk_scatter(rows: np.ndarray) -> float:
+    """A squared distance from the middle, which a few members of another pattern do not swamp."""
+    return float(np.quantile(((rows - np.median(rows, axis=0)) ** 2).sum(axis=1), 0.8))

@@ -66,7 +66,7 @@ def _merit(survey: Survey, typical: np.ndarray, radii: np.ndarray | None) -> np.
         # Density goes as distance to the power of the dimension. Two made-up points steady a small node's.
         growth = (hierarchy.totals(survey.growth) + 2 * PLAIN_GROWTH) / (hierarchy.size + 2)
         found = np.log(isolation) / growth > _CONTRAST + _LUCK / np.sqrt(hierarchy.size)
-        found &= ~diffuse & (hierarchy.joined - typical > _VISIBLE * survey.usual_kdis)
+        found &= ~diffuse & (hierarchy.joined - typical > max(_VISIBLE * survey.usual_kdis, survey.floor))
     else:
         found = np.searchsorted(radii, hierarchy.formed) < np.searchsorted(radii, hierarchy.joined)
         found &= isolation > _LEAST_ISOLATION

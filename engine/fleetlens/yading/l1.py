@@ -20,8 +20,7 @@ _NOTHING = 2**63 - 1
 _INDEX = 2**32 - 1
 
 
-@intrinsic
-def _measure(_: Any, points: Any, row: Any, tiles: Any, tile: Any, out: Any, start: Any) -> Any:
+def _measure_in_llvm(_: Any, points: Any, row: Any, tiles: Any, tile: Any, out: Any, start: Any) -> Any:
     """``out[start : start + LANES] = abs(tiles[tile] - points[row, :, None]).sum(axis=0)``, in registers.
 
     All are C-ordered float32. Numba's own loop stores the sums after every frame, at a third of the speed.
@@ -53,6 +52,9 @@ def _measure(_: Any, points: Any, row: Any, tiles: Any, tile: Any, out: Any, sta
         builder.store(builder.load(total), target, align=4)
 
     return types.none(points, types.intp, tiles, types.intp, out, types.intp), generate
+
+
+_measure: Any = intrinsic(_measure_in_llvm)
 
 
 @kernel
@@ -117,7 +119,7 @@ def prim(
     right: np.ndarray,
     length: np.ndarray,
 ) -> None:
-    """Prim's algorithm. Points outside the tree stay at the front of ``tiles`` and ``kdis``, which it spoils."""
+    """Prim's algorithm. It keeps points outside the tree at the front of ``tiles`` and ``kdis``."""
     n = len(tiles) * LANES
     outside, link = np.empty(n, np.int32), np.empty(n, np.int32)
     best, found = np.empty(n, np.float32), np.empty(n, np.float32)
@@ -139,7 +141,7 @@ def prim(
             best[i] = min(reach, best[i])
         key = _NOTHING
         for i in range(count):
-            key = min(key, (np.int64(bits[i]) << 32) | i)
+            key = min(key, (np.int64(bits[i]) << 32) | i)  # type: ignore[assignment]
         slot = key & _INDEX
         left[count - 1], right[count - 1], length[count - 1] = link[slot], outside[slot], best[slot]
 

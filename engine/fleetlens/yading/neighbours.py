@@ -93,7 +93,7 @@ def neighbour_graph(points: np.ndarray) -> NeighbourGraph:
 
 
 def assign(frames: np.ndarray, graph: NeighbourGraph, stage: str | None = None) -> Nearest:
-    """Step 5: each host's nearest point, exactly as brute force finds it, from a fraction of the distances."""
+    """Step 5: each host's nearest point, exactly as brute force finds it, from far fewer distances."""
     keys = np.zeros(len(frames), np.int64)
     every_pivot = np.arange(len(graph.pivots))[None]
 

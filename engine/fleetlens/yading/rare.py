@@ -15,8 +15,10 @@ _POOL_SHARE = 0.25  # At most this share of the hosts, the worst covered, are co
 _POOL_SIZE = 8192  # and no more than this many
 _LEAST_POOL_SHARE = 0.04  # unless they are under this share.
 _BLOCK = 256
-_NEARER = 0.8  # A companion is within this fraction of the host's gap to the first sample.
-_TIGHT = 0.7  # And in a tight group, within this on average.
+# A companion is within one of these fractions of the host's gap to the first sample. The smaller shows a
+# tight group inside a loose crowd.
+_NEARER = (0.3, 0.8)
+_TIGHT = 0.7  # In a tight group, they are within this on average.
 _FEWEST_COMPANIONS = 3
 _DRAWN_A_GROUP = 14
 _MOST_DRAWN = 800  # Or, in a huge pool, enough for every block to draw its share,
@@ -37,19 +39,23 @@ def draw_second_sample(
 
     ``lots`` holds a uniform random number for each.
     """
-    companions, company = np.empty((2, len(frames)))
+    companions, company = np.empty((2, len(_NEARER), len(frames)))
 
     def compare_block(rows: slice) -> None:
         distances = pairwise(frames[rows], frames[rows])
-        near = (distances < _NEARER * gaps[rows]).astype(np.float32)
-        companions[rows] = near.sum(axis=0) - 1
-        company[rows] = np.einsum("ij,ij->j", distances, near) / np.maximum(companions[rows], 1)
+        for ring, nearer in enumerate(_NEARER):
+            near = (distances < nearer * gaps[rows]).astype(np.float32)
+            companions[ring, rows] = near.sum(axis=0) - 1
+            company[ring, rows] = np.einsum("ij,ij->j", distances, near)
 
     map_chunks(compare_block, len(frames), _BLOCK, "Looking for rare groups")
+    company /= np.maximum(companions, 1)
+    ranks = salience(companions + 1, gaps, company) * (companions >= _FEWEST_COMPANIONS)
+    best = ranks.argmax(axis=0), np.arange(len(frames))
     # Loose company far out is drawn too, or the densest part of a cloud of strays would look like an island.
-    missed = (companions >= _FEWEST_COMPANIONS) & ((company < _TIGHT * gaps) | (gaps > stray_kdis))
-    drawn = np.flatnonzero(missed & (lots * companions < _DRAWN_A_GROUP))
-    rank = salience(companions[drawn] + 1, gaps[drawn], company[drawn])
+    missed = (ranks[best] > 0) & ((company[best] < _TIGHT * gaps) | (gaps > stray_kdis))
+    drawn = np.flatnonzero(missed & (lots * companions[best] < _DRAWN_A_GROUP))
+    rank = ranks[best][drawn]
     most = np.clip(len(frames) * _DRAWN_A_GROUP // _BLOCK, _MOST_DRAWN, _MOST_DRAWN_EVER)
     return drawn[np.argsort(-rank, kind="stable")[:most]]
 

@@ -24,6 +24,8 @@ _FAR = 10  # A sample that holds no more of a group than this covers it badly.
 _NEIGHBOURS = 16
 PLAIN_GROWTH = 0.25  # Assumed where there are too few points to measure it.
 _SPARSE = 1.5
+_NEGLIGIBLE = 1e-4  # Of the fleet's spread.
+_FEWEST_STEPS = 8
 
 
 class Locator(NamedTuple):
@@ -50,6 +52,7 @@ class Survey(NamedTuple):
     neighbours: np.ndarray  # (n, neighbours)
     k: int  # K, or less in a tiny fleet
     kdis: np.ndarray  # (n,)
+    floor: float  # the least kdis
     growth: np.ndarray  # (n,) log distance gained for each factor e of neighbours: 1 / local dimension
     tree: Tree
     hierarchy: Hierarchy
@@ -124,14 +127,15 @@ def measure_density(
 ) -> Survey:
     """Steps 3 and 4 as far as they go without a radius: kdis, and the tree of clusters."""
     k = min(K, max(1, len(points) // 5))
-    floored = np.maximum(distances[:, : k + 1].astype(np.float64), _finest_radius(points))
+    floor = _finest_radius(points)
+    floored = np.maximum(distances[:, : k + 1].astype(np.float64), floor)
     kdis = floored[:, -1].copy()
     growth = np.full(len(points), PLAIN_GROWTH)
     if k > 1:  # Levina and Bickel's estimate of dimension, inverted.
         growth = np.log(kdis[:, None] / floored[:, 1:k]).mean(axis=1)
     tree = spanning_tree(points, kdis)
     return Survey(
-        points, counts, neighbours, k, kdis, growth, tree, build_hierarchy(tree, kdis), n_first, offset
+        points, counts, neighbours, k, kdis, floor, growth, tree, build_hierarchy(tree, kdis), n_first, offset
     )
 
 
@@ -140,7 +144,10 @@ def _stray_kdis(kdis: np.ndarray) -> float:
 
 
 def _finest_radius(points: np.ndarray) -> float:
-    """Duplicates have a kdis of zero. Floor it at two of the data's own steps, such as counts."""
-    steps = np.diff(np.sort(points[:: -(-len(points) // 256)], axis=0), axis=0)
-    steps = steps[steps > 1e-4]
-    return max(2 * float(steps.min()) if len(steps) else 0.0, 1e-4 * points.shape[1])
+    """Duplicates have a kdis of zero. Floor it, at two counts if the values keep moving by one step."""
+    n_frames = points.shape[1]
+    steps = np.diff(np.sort(points[:: -(-len(points) // 512)], axis=0), axis=0)
+    steps = np.sort(steps[steps > _NEGLIGIBLE])
+    later = steps[min(n_frames, _FEWEST_STEPS) - 1 :]
+    repeated = later[later < (1 + _NEGLIGIBLE) * steps[: len(later)]]
+    return max(2 * float(repeated[0]) if len(repeated) else 0.0, _NEGLIGIBLE * n_frames)

@@ -71,6 +71,12 @@ def test_identical_series_are_one_group(n_hosts, series, compare):
     assert not Yading(compare=compare).fit_predict(np.tile(series, (n_hosts, 1))).any()
 
 
+@pytest.mark.parametrize("ordered", [True, False])
+@pytest.mark.parametrize("seed", range(4))
+def test_sparse_counting_noise_is_one_group(ordered, seed):
+    assert Yading(ordered=ordered).fit(np.random.default_rng(seed).poisson(0.02, (3000, 100))).n_groups_ == 1
+
+
 def test_shape_ignores_level_and_spread():
     values, truth = three_groups()
     rng = np.random.default_rng(1)
@@ -134,3 +140,21 @@ def test_one_absurd_value_is_an_outlier_and_changes_nothing_else():
     values, truth = three_groups()
     values[0, 7], truth[0] = 1e300, -1
     assert adjusted_rand_score(truth, Yading().fit_predict(values)) > 0.95
+
+
+@pytest.mark.parametrize("n_odd", [1, 40])
+def test_one_error_type_on_an_otherwise_spotless_fleet(n_odd):
+    counts = np.zeros((5000, 50), int)
+    counts[:n_odd, 7] = 50
+    labels = Yading(ordered=False).fit_predict(counts)
+    assert (labels[:n_odd] == (1 if n_odd > 1 else -1)).all()
+    assert not labels[n_odd:].any()
+
+
+def test_an_idle_majority_does_not_hide_the_busy_hosts():
+    rng = np.random.default_rng(0)
+    load = np.exp(rng.normal(0, 2, (1500, 1))).clip(max=100)
+    values = load * rng.uniform(0.8, 1.2, (1500, 100))
+    labels = Yading().fit_predict(values)
+    assert explained_variance(values, labels) >= 0.65
+    assert np.mean(labels == 0) <= 0.6
