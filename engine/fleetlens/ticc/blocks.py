@@ -19,7 +19,6 @@ _MOST_BLOCKS = 2_048
 _MOST_BYTES = 2**28
 # The lasso also shrinks the entries off the diagonal, so it matches a ridge larger than its own λ.
 _RIDGE = 2
-_LEAST_RIDGE = 1e-6
 _MOST_ITERATIONS = 10
 
 
@@ -50,7 +49,7 @@ class Blocks:
         starts = np.array([0] + [piece[0] for piece in pieces[1:]])
         self._lengths = np.diff(starts, append=len(series.usable))
         self._bounds = np.unique(np.searchsorted(starts, series.bounds))
-        self._ridge = max(_RIDGE * sparsity, _LEAST_RIDGE)
+        self._ridge = _RIDGE * sparsity
         self._group_costs: dict[int, float] = {}
         self._block_costs: dict[int, np.ndarray] = {}
 

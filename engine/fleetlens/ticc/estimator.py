@@ -22,6 +22,8 @@ Auto = Literal["auto"]
 
 _MOST_REGIMES = 64
 _WIDEST_WINDOW = 1_000
+# Below this, channels that depend on one another exactly give a Θ too large for float32 costs.
+_LEAST_SPARSITY = 1e-5
 
 
 class Ticc(ClusterMixin, BaseEstimator):
@@ -33,7 +35,7 @@ class Ticc(ClusterMixin, BaseEstimator):
     ----------
     n_regimes : K, or "auto". Fewer come back if the data does not support that many.
     window : w, the number of consecutive rows that a regime's graph spans.
-    sparsity : λ > 0, or "auto". Larger values leave fewer edges.
+    sparsity : λ, or "auto". Larger values leave fewer edges, and values under 1e-5 count as 1e-5.
     switch_penalty : β ≥ 0, or "auto". Larger values give longer segments.
     random_state : seeds the restarts.
 
@@ -172,14 +174,16 @@ def _count(name: str, value: Any) -> int:
 
 
 def _sparsity(value: Any) -> float:
-    if not isinstance(value, Real) or not 0 < float(value) < np.inf:
-        raise ValueError(f"The sparsity must be a number above 0, not {value!r}.")
-    return float(value)
+    return max(_penalty("sparsity", value), _LEAST_SPARSITY)
 
 
 def _switch_penalty(value: Any) -> float:
+    return _penalty("switch penalty", value)
+
+
+def _penalty(name: str, value: Any) -> float:
     if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
-        raise ValueError(f"The switch penalty must be a number of 0 or more, not {value!r}.")
+        raise ValueError(f"The {name} must be a number of 0 or more, not {value!r}.")
     return float(value)
 
 

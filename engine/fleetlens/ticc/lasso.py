@@ -50,7 +50,8 @@ def toeplitz_lasso(
         ridge = np.diag(sparsity / variance)
         spectrum = np.linalg.eigvalsh(s + ridge)
         rho = max(spectrum[0], 1e-9) * spectrum[-1] / 2
-        state = np.eye(width) + ridge / rho
+        guess = np.linalg.inv(s + 2 * ridge)
+        state = guess + np.sign(guess) * weights[ties] / rho
     else:
         rho = start.rho
         state = start.precision * units + start.dual / units / rho

@@ -12,9 +12,11 @@ import numpy as np
 from fleetlens import progress
 from fleetlens.ticc.blocks import Blocks
 
-_FIRST_GROUPS = 16
+_FIRST_GROUPS = 12
 # Each restart looks for differences that last about this many blocks.
-_SPANS = (3, 9, 1)
+_SPANS = (3, 1, 9) * 2
+_FRUITLESS_RESTARTS = 2
+_LEAST_GAIN = 0.01  # so that rounding never counts as one
 _POWER_STEPS = 4
 
 
@@ -31,6 +33,7 @@ def search(blocks: Blocks, n_groups: int, switch_penalty: float, seed: int) -> n
     n_stretches = min(max(_FIRST_GROUPS, 2 * n_groups), len(blocks))
     stretches = np.arange(len(blocks)) * n_stretches // len(blocks)
     best = _merge_down(blocks, stretches, n_groups, switch_penalty)
+    last_gain = -1
     for restart, span in enumerate(_SPANS):
         progress.report("Looking for regimes", restart / len(_SPANS))
         labels = best.labels
@@ -38,7 +41,11 @@ def search(blocks: Blocks, n_groups: int, switch_penalty: float, seed: int) -> n
             labels = blocks.settle(_split(blocks, labels, span, random), switch_penalty)
             if labels.max() >= n_groups:
                 break
-        best = min(best, _merge_down(blocks, labels, n_groups, switch_penalty), key=lambda g: g.objective)
+        found = _merge_down(blocks, labels, n_groups, switch_penalty)
+        if found.objective < best.objective - _LEAST_GAIN:
+            best, last_gain = found, restart
+        elif restart - last_gain == _FRUITLESS_RESTARTS:
+            break
     return best.labels
 
 

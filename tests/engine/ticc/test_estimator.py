@@ -164,7 +164,7 @@ def test_a_fit_can_be_cancelled():
         ({"window": 300}, TRUTH.values, None, "over the limit of 1,000"),
         ({"n_regimes": "many"}, TRUTH.values, None, "number of regimes must be a whole number"),
         ({"n_regimes": 65}, TRUTH.values, None, "64 at most"),
-        ({"sparsity": 0}, TRUTH.values, None, "sparsity must be a number above 0"),
+        ({"sparsity": -1}, TRUTH.values, None, "sparsity must be a number of 0 or more"),
         ({"switch_penalty": np.nan}, TRUTH.values, None, "switch penalty must be a number of 0 or more"),
     ],
 )
@@ -176,3 +176,9 @@ def test_bad_input_names_its_cause(options, values, lengths, message):
 def test_an_unknown_regime_has_no_graph(model):
     with pytest.raises(ValueError, match="no regime 3"):
         model.graph(3)
+
+
+def test_no_sparsity_is_safe_on_channels_that_depend_on_one_another():
+    model = Ticc(n_regimes=3, sparsity=0).fit(np.c_[TRUTH.values, TRUTH.values.sum(axis=1)])
+    assert model.sparsity_ == 1e-5
+    assert macro_f1(TRUTH.labels, model.labels_) > 0.95
