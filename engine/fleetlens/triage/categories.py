@@ -8,6 +8,16 @@ import pandas as pd
 MISSING = "(none)"
 _MOST_NUMBERS = 12
 _N_RANGES = 8
+_WHOLE = r"-?(0|[1-9]\d{0,14})"  # "007" is a name.
+_DECIMAL = _WHOLE + r"(\.\d+)?([eE][-+]?\d+)?"
+
+
+class Coding(NamedTuple):
+    """Host i has ``values[codes[i]]``, or none if its code is ``len(values)``."""
+
+    codes: np.ndarray
+    values: pd.Index  # as in the column
+    numbers: pd.Index | None  # what the values amount to, ascending, if they are quantities or dates
 
 
 class Category(NamedTuple):
@@ -17,18 +27,70 @@ class Category(NamedTuple):
     values: pd.Index
 
 
+def encode(column: pd.Series) -> Coding:
+    """Code a column by its distinct values."""
+    codes, values = pd.factorize(column)
+    if isinstance(values, pd.CategoricalIndex):
+        values = values.astype(values.categories.dtype)
+    numbers = _numbers(values.infer_objects())
+    coding = Coding(codes, values, numbers)
+    return _reordered(coding, np.arange(len(values)) if numbers is None else numbers.argsort())
+
+
+def _numbers(values: pd.Index) -> pd.Index | None:
+    """Text counts if it holds whole numbers, or many decimals. A few decimals are likely versions."""
+    if values.dtype.kind in "iufM":
+        return values
+    if values.dtype != "str" or not len(values):
+        return None
+    pattern = _DECIMAL if len(values) > _MOST_NUMBERS else _WHOLE
+    if not all(part.str.fullmatch(pattern).all() for part in (values[:1], values)):
+        return None
+    numbers = values.astype("int64" if values.str.fullmatch(_WHOLE).all() else "float64")
+    return numbers if numbers.is_unique else None  # 1.1 and 1.10 are versions.
+
+
+def _reordered(coding: Coding, order: np.ndarray) -> Coding:
+    codes, values, numbers = coding
+    ranks = np.full(len(values) + 1, len(values), np.min_scalar_type(len(values) + 1))
+    ranks[order] = np.arange(len(values))
+    return Coding(ranks.take(codes), values[order], None if numbers is None else numbers[order])
+
+
+def to_category(coding: Coding) -> Category:
+    """For display: the values in order, or ranges of equal size if there are many numbers."""
+    codes, values, numbers = coding
+    if numbers is None:
+        codes, values, _ = _reordered(coding, values.astype("str").argsort())
+    elif len(numbers) > _MOST_NUMBERS and numbers.dtype.kind != "M":
+        hosts_below = np.cumsum(np.append(0, np.bincount(codes)[: len(numbers)]))
+        ranges = pd.factorize(hosts_below[:-1] * _N_RANGES // hosts_below[-1])[0]
+        bounds = pd.Series(numbers).groupby(ranges).agg(["first", "last"]).to_numpy()
+        values = pd.Index([f"{low:g}" if low == high else f"{low:g} to {high:g}" for low, high in bounds])
+        codes = np.append(ranges, len(values)).astype(np.uint8)[codes]
+    return Category(codes, values.astype("str").append(pd.Index([MISSING])))
+
+
 def categorise(column: pd.Series) -> Category:
     """Code a column by its distinct values, or by ranges of equal size if it holds many numbers."""
-    codes, values = pd.factorize(column, sort=True)
-    if pd.api.types.is_numeric_dtype(values) and len(values) > _MOST_NUMBERS:
-        hosts_below = np.cumsum(np.append(0, np.bincount(codes[codes >= 0])))
-        ranges = pd.factorize(hosts_below[:-1] * _N_RANGES // hosts_below[-1])[0]
-        bounds = pd.Series(values).groupby(ranges).agg(["first", "last"]).to_numpy()
-        values = pd.Index([f"{low:g}" if low == high else f"{low:g} to {high:g}" for low, high in bounds])
-        codes = np.where(codes < 0, -1, ranges[codes])
-    names = values.astype("str").append(pd.Index([MISSING]))
-    return Category((codes % len(names)).astype(np.min_scalar_type(len(names))), names)
+    return to_category(encode(column))
 
 
 def categorise_all(attributes: pd.DataFrame) -> dict[str, Category]:
     return {str(name): categorise(column) for name, column in attributes.items()}
+
+
+def is_identifier(coding: Coding) -> bool:
+    """Whether a column names hosts, as addresses and serial numbers do, and so cannot be a cause."""
+    codes, values, numbers = coding
+    if len(values) < 2:
+        return False
+    counts = np.bincount(codes)[: len(values)]
+    alone = np.count_nonzero(counts == 1) / counts.sum()
+    if numbers is None:
+        return alone > 0.5
+    if alone < 0.8 or numbers.dtype.kind == "M" or not np.isfinite(numbers[[0, -1]]).all():
+        return False
+    # Measurements are distinct too, but they have fractions, or a few ties and wide gaps.
+    consecutive = float(numbers[-1]) - float(numbers[0]) < 2 * len(numbers)
+    return bool((alone == 1 or consecutive) and not (numbers.to_numpy() % 1).any())
