@@ -32,4 +32,4 @@ def pca_hdbscan(values):
     """The peer's labels: 16 principal components, then fast_hdbscan at its defaults."""
     from fast_hdbscan import HDBSCAN  # It is slow to import, and only the benchmarks need it.
 
-    return HDBSCAN().fit_predict(PCA(16, random_state=0).fit_transform(values))
+    return HDBSCAN().fit_predict(np.ascontiguousarray(PCA(16, random_state=0).fit_transform(values)))

@@ -10,7 +10,7 @@ from fleetlens.yading.groups import Group
 from fleetlens.yading.islands import attach, find_islands
 from fleetlens.yading.survey import Placement, Survey
 
-_MOST_GROUPS = 40
+_MOST_GROUPS = 40  # At default detail. One of them is kept for splitting a majority.
 _STEP = 1.45  # Each step of detail multiplies the number of groups by this.
 
 

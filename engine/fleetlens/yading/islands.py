@@ -17,7 +17,7 @@ _VISIBLE = 0.25  # The narrowest gap that counts, as a share of the fleet's usua
 _LEAST_ISOLATION = 1.1  # A given radius that falls within a group's own range of kdis must not shatter it.
 _DIFFUSE_ISOLATION = 2.5
 _CORE_RANGE = 3.0  # A core's members have at most this times its median kdis.
-_MOST_ISLANDS = 28
+_MOST_ISLANDS = 32
 _RARE_SHARE = 0.02
 _TRIFLE = 1e-9
 

@@ -21,7 +21,7 @@ _NEARER = (0.3, 0.8)
 _TIGHT = 0.7  # In a tight group, they are within this on average.
 _FEWEST_COMPANIONS = 3
 _DRAWN_A_GROUP = 14
-_MOST_DRAWN = 800  # Or, in a huge pool, enough for every block to draw its share,
+_MOST_DRAWN = 1000  # Or, in a huge pool, enough for every block to draw its share,
 _MOST_DRAWN_EVER = 4000  # up to this.
 _SURELY_SEEN = 20  # So many companions survive a split over a few blocks; the accuracy benchmark checks it.
 
