@@ -1,0 +1,109 @@
+"""What differs between two regimes: levels that moved, and dependencies gained and lost."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fleetlens.anomaly.model import medians, robust_moments
+from fleetlens.anomaly.tables import learn_scale, thinned
+from fleetlens.compute import serial_blas
+from fleetlens.ticc import Ticc
+
+_ROWS_SAMPLED = 5_000
+_LEAST_STRENGTH = 0.2
+_LEAST_LAGGED_STRENGTH = 0.1
+_STANDARD_ERRORS = 4
+# An edge is gone once less than this part of it is left.
+_REMNANT = 1 / 3
+
+
+class Comparison(NamedTuple):
+    levels: pd.DataFrame  # by metric: the medians `first` and `second`, and the `shift` in spreads
+    gained: pd.DataFrame  # `source`, `target`, `lag` and `strength` in the second regime
+    lost: pd.DataFrame  # the same in the first
+
+
+class Portrait(NamedTuple):
+    """Some rows in brief."""
+
+    mean: np.ndarray
+    spread: np.ndarray
+    links: np.ndarray  # (n, n) partial correlations
+    size: float
+
+
+def compare_regimes(frame: pd.DataFrame, regimes: Ticc, first: int, second: int) -> Comparison:
+    """How ``second`` differs from ``first``, two of the ``regimes`` that were fitted to ``frame``.
+
+    Edges within a row come from each regime's own rows, since the lasso can miss a strong dependency between
+    metrics that vary little there. Edges across rows come from the regimes' graphs.
+    """
+    graphs = [regimes.graph(label).query("lag > 0") for label in (first, second)]
+    table = fitted_table(frame, regimes)
+    samples = [table[thinned(np.flatnonzero(regimes.labels_ == k), _ROWS_SAMPLED)] for k in (first, second)]
+    for label, sample in zip((first, second), samples, strict=True):
+        if not len(sample):
+            raise ValueError(f"Regime {label} has no rows to compare.")
+    scale = learn_scale(np.vstack(samples), robust=True)
+    with serial_blas():
+        before, after = (portray(scale.apply(sample)) for sample in samples)
+    middles = [np.where(np.isfinite(sample), sample, np.nan) for sample in samples]
+    one, two = (np.where(np.isnan(rows).all(axis=0), np.nan, medians(rows)) for rows in middles)
+    shift = np.where(np.isnan(one - two) | (one == two), 0, shifts(before, after))
+    levels = pd.DataFrame({"first": one, "second": two, "shift": shift}, frame.columns)
+    return Comparison(
+        levels.sort_values("shift", key=abs, ascending=False, kind="stable"),
+        _edges_only_in(after, graphs[1], before, graphs[0], frame.columns),
+        _edges_only_in(before, graphs[0], after, graphs[1], frame.columns),
+    )
+
+
+def fitted_table(frame: pd.DataFrame, regimes: Ticc) -> np.ndarray:
+    """``frame`` as floats, checked to be of the size that ``regimes`` was fitted to."""
+    if frame.shape != (len(regimes.labels_), regimes.n_features_in_):
+        raise ValueError("The regimes were fitted to other data than this.")
+    return frame.to_numpy(np.float64, na_value=np.nan)
+
+
+def portray(values: np.ndarray) -> Portrait:
+    """The portrait of ``values`` (rows, n), on the host's scale."""
+    mean, covariance, usual, _ = robust_moments(thinned(values, _ROWS_SAMPLED))
+    links = partial_correlations(np.linalg.inv(covariance))
+    return Portrait(mean, np.sqrt(covariance.diagonal()), links, usual.sum())
+
+
+def partial_correlations(precision: np.ndarray) -> np.ndarray:
+    """Each pair's correlation given all other metrics, with zeros on the diagonal."""
+    scale = np.sqrt(precision.diagonal())
+    return np.where(np.eye(len(scale)), 0, -precision / np.outer(scale, scale))
+
+
+def shifts(before: Portrait, after: Portrait) -> np.ndarray:
+    """Each metric's move, in the two portraits' pooled spreads."""
+    return (after.mean - before.mean) / np.sqrt((before.spread**2 + after.spread**2) / 2)
+
+
+def links_only_in(one: Portrait, other: Portrait) -> list[tuple[int, int]]:
+    """The pairs that are linked in ``one`` and, beyond chance, not or inversely in ``other``; strongest first."""
+    error = np.sqrt(sum(1 / max(side.size - len(side.mean) - 1, 1) for side in (one, other)))
+    strong = abs(one.links) >= _LEAST_STRENGTH
+    gone = other.links * one.links < _REMNANT * one.links**2
+    certain = abs(np.arctanh(one.links) - np.arctanh(other.links)) > _STANDARD_ERRORS * error
+    pairs = [(i, j) for i, j in np.argwhere(np.triu(strong & gone & certain)).tolist()]
+    return sorted(pairs, key=lambda pair: -abs(one.links[pair]))
+
+
+def _edges_only_in(
+    one: Portrait, lagged: pd.DataFrame, other: Portrait, other_lagged: pd.DataFrame, names: pd.Index
+) -> pd.DataFrame:
+    edges = [(names[i], names[j], 0, one.links[i, j]) for i, j in links_only_in(one, other)]
+    others = {edge[:3]: edge[3] for edge in other_lagged.itertuples(index=False)}
+    for edge in lagged.itertuples(index=False):
+        if (
+            abs(edge.strength) >= _LEAST_LAGGED_STRENGTH
+            and others.get(edge[:3], 0) / edge.strength < _REMNANT
+        ):
+            edges.append(tuple(edge))
+    edges.sort(key=lambda edge: -abs(edge[3]))
+    return pd.DataFrame(edges, columns=lagged.columns).astype({"lag": int, "strength": float})

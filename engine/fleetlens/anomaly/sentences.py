@@ -1,0 +1,62 @@
+"""Events in plain words. ``moves`` maps metrics to signed sizes, the most telling first."""
+
+from itertools import product
+
+_MOST_NAMED = 3
+
+Pair = tuple[str, str]
+
+
+def stopped_following(metric: str, partners: list[str], move: float) -> str:
+    how = f"{'rose' if move > 0 else 'fell'} and " if move else ""
+    return f"{metric} {how}stopped following {_listed(partners)}"
+
+
+def out_of_range(moves: dict[str, float]) -> str:
+    return _both_ways(moves, "rose far above {its} usual range", "fell far below {its} usual range")
+
+
+def off_cycle(moves: dict[str, float]) -> str:
+    return _both_ways(moves, "ran high", "ran low") + " for this point in the cycle"
+
+
+def moved_oddly(metrics: list[str]) -> str:
+    return f"{_listed(metrics)} moved in an unusual way"
+
+
+def other_regime(
+    kind: str, moves: dict[str, float], lost: list[Pair], gained: list[Pair], wider: list[str], suspect: str
+) -> str:
+    """What sets a new or rare regime apart. ``suspect`` is named if nothing else is."""
+    changes = [part for part in (_both_ways(moves, "rose", "fell"), _rewiring(lost, gained)) if part]
+    if not changes:
+        changes = [f"{_listed(wider)} varied more than usual" if wider else moved_oddly([suspect])]
+    return f"a {kind} {'began' if kind == 'new regime' else 'came and went'}: {', and '.join(changes)}"
+
+
+def _rewiring(lost: list[Pair], gained: list[Pair]) -> str:
+    for old, new in product(lost, gained):
+        if set(old) == set(new):
+            return f"the link between {old[0]} and {old[1]} reversed"
+        if shared := set(old) & set(new):
+            metric = shared.pop()
+            return f"{metric} now follows {new[new[0] == metric]}, not {old[old[0] == metric]}"
+    if lost:
+        return stopped_following(lost[0][0], [lost[0][1]], 0)
+    return f"{gained[0][0]} now follows {gained[0][1]}" if gained else ""
+
+
+def _both_ways(moves: dict[str, float], up: str, down: str) -> str:
+    risen = [metric for metric, move in moves.items() if move > 0]
+    fallen = [metric for metric, move in moves.items() if move <= 0]
+    return " while ".join(
+        f"{_listed(metrics)} {verb.format(its='its' if len(metrics) == 1 else 'their')}"
+        for metrics, verb in ((risen, up), (fallen, down))
+        if metrics
+    )
+
+
+def _listed(metrics: list[str]) -> str:
+    if len(metrics) > _MOST_NAMED:
+        metrics = [*metrics[: _MOST_NAMED - 1], f"{len(metrics) - _MOST_NAMED + 1} other metrics"]
+    return f"{', '.join(metrics[:-1])} and {metrics[-1]}" if len(metrics) > 1 else metrics[0]

@@ -1,0 +1,99 @@
+"""From a user's table to numbers on a common scale."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
+
+from fleetlens.compute import map_chunks
+
+_ROWS_SAMPLED = 20_000
+_ROWS_A_TASK = 16_384
+_ROUNDING = 1e-12
+# A constant metric has no scale, so any move away from its value counts as this many deviations.
+_MOVED = 30.0
+# Values are held within this many deviations, so that their squares fit in float32 after whitening.
+_FARTHEST = 1e9
+
+
+class Scale(NamedTuple):
+    """Each column's centre and spread, (n,). The spread is 0 if it is constant and NaN if it is empty."""
+
+    centre: np.ndarray
+    spread: np.ndarray
+
+    def apply(self, table: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+        """``table`` (steps, n) in spreads from the centre, with NaN for whatever is missing."""
+        out: np.ndarray = np.empty(table.shape, dtype)
+        constant = self.spread == 0
+        spread = np.where(constant, 1, self.spread)
+
+        def fill(rows: slice) -> None:
+            with np.errstate(over="ignore"):
+                scaled = (table[rows] - self.centre) / spread
+            moves = scaled[:, constant]
+            scaled[:, constant] = (
+                _MOVED * np.sign(moves) * (abs(moves) > _ROUNDING * abs(self.centre[constant]))
+            )
+            np.clip(scaled, -_FARTHEST, _FARTHEST, out=out[rows])
+            out[rows][np.isinf(table[rows])] = np.nan
+            out[rows, np.isnan(spread)] = 0
+
+        map_chunks(fill, len(table), _ROWS_A_TASK)
+        return out
+
+
+def learn_scale(table: np.ndarray, *, robust: bool) -> Scale:
+    """Means and standard deviations, or if ``robust``, medians and a quarter of the central 95%."""
+    return Scale(*np.array([_centre_and_spread(column, robust) for column in table.T]).T)
+
+
+def _centre_and_spread(column: np.ndarray, robust: bool) -> tuple[float, float]:
+    if robust and len(sample := _finite(thinned(column, _ROWS_SAMPLED))):
+        low, middle, high = np.quantile(sample, [0.025, 0.5, 0.975], method="nearest")
+        if high - low > _ROUNDING * abs(middle):
+            return middle, (high - low) / 4
+    if not len(values := _finite(column)):
+        return 0.0, np.nan
+    least, span = values.min(), np.ptp(values)
+    if span <= _ROUNDING * abs(least):
+        return least, 0.0
+    # On the unit interval, squares neither overflow nor lose digits to an offset.
+    unit = (values - least) / span
+    return least + span * unit.mean(), span * unit.std(ddof=1)
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    return values[np.isfinite(values)].astype(np.float64, copy=False)
+
+
+def thinned(rows: np.ndarray, most: int) -> np.ndarray:
+    """Up to ``most`` of ``rows``, in order. They are unevenly spaced, so as not to lock on to a cycle."""
+    if len(rows) <= most:
+        return rows
+    edges = np.arange(most + 1) * len(rows) // most
+    return rows[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
+
+
+def checked_table(estimator: BaseEstimator, x: ArrayLike, *, reset: bool) -> np.ndarray:
+    """``x`` as floats (steps, n), checked against the columns that ``estimator`` was fitted to."""
+    if isinstance(x, pd.DataFrame):
+        for name, dtype in x.dtypes.items():
+            if not (pd.api.types.is_numeric_dtype(dtype) or dtype == np.object_):
+                raise ValueError(f"The column {name!r} holds {dtype} values, not numbers.")
+    return validate_data(
+        estimator,
+        x,
+        reset=reset,
+        dtype=[np.float64, np.float32],
+        ensure_all_finite=False,
+        ensure_min_samples=2 if reset else 1,
+    )
+
+
+def column_names(x: ArrayLike, table: np.ndarray) -> pd.Index:
+    """The names of the columns of ``x``, or their positions if it is an array."""
+    return x.columns if isinstance(x, pd.DataFrame) else pd.RangeIndex(table.shape[1])
