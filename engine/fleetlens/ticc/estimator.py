@@ -16,7 +16,7 @@ from fleetlens.ticc import graph
 from fleetlens.ticc.alternation import ROUGH, Fit, Penalties, update_and_assign
 from fleetlens.ticc.assignment import cheapest_path, row_costs
 from fleetlens.ticc.channels import apply_channels, learn_channels
-from fleetlens.ticc.fitting import fit_regimes
+from fleetlens.ticc.fitting import RegimeCount, fit_regimes
 
 Auto = Literal["auto"]
 
@@ -33,7 +33,8 @@ class Ticc(ClusterMixin, BaseEstimator):
 
     Parameters
     ----------
-    n_regimes : K, or "auto". Fewer come back if the data does not support that many.
+    n_regimes : K, or "auto" to choose it by CC-WAIC, or "quick" for a provisional K by BIC. Fewer than K come
+        back if the data does not support that many.
     window : w, the number of consecutive rows that a regime's graph spans.
     sparsity : λ, or "auto". Larger values leave fewer edges, and values under 1e-5 count as 1e-5.
     switch_penalty : β ≥ 0, or "auto". Larger values give longer segments.
@@ -43,6 +44,7 @@ class Ticc(ClusterMixin, BaseEstimator):
     ----------
     labels_ : (steps,) each row's regime, numbered by first appearance.
     n_regimes_, sparsity_, switch_penalty_ : the values in force.
+    selection_ : with "auto", the ``scores`` of each K and whether they were ``still_falling``; else None.
     channels_ : the n columns that were kept: their names, or their positions in an array.
     set_aside_ : the other columns, each with its reason.
     means_ : (K, n) each regime's mean, over the standardised channels.
@@ -53,7 +55,7 @@ class Ticc(ClusterMixin, BaseEstimator):
     def __init__(
         self,
         *,
-        n_regimes: int | Auto = "auto",
+        n_regimes: RegimeCount = "auto",
         window: int = 5,
         sparsity: float | Auto = "auto",
         switch_penalty: float | Auto = "auto",
@@ -72,11 +74,9 @@ class Ticc(ClusterMixin, BaseEstimator):
         penalty spans two of them.
         """
         window = _count("window", self.window)
-        n_regimes = None if self.n_regimes == "auto" else _count("number of regimes", self.n_regimes)
+        n_regimes = self.n_regimes if self.n_regimes in ("auto", "quick") else _regime_count(self.n_regimes)
         sparsity = None if self.sparsity == "auto" else _sparsity(self.sparsity)
         switch_penalty = None if self.switch_penalty == "auto" else _switch_penalty(self.switch_penalty)
-        if n_regimes is not None and n_regimes > _MOST_REGIMES:
-            raise ValueError(f"The number of regimes can be {_MOST_REGIMES} at most, not {n_regimes}.")
         table = self._table(x, reset=True)
         if table.shape[1] * window > _WIDEST_WINDOW:
             raise ValueError(
@@ -90,7 +90,7 @@ class Ticc(ClusterMixin, BaseEstimator):
             if not series.usable.any():
                 raise ValueError(f"The series has too many gaps to fill one window of {window} rows.")
             seed = check_random_state(self.random_state).randint(2**31)
-            fit, penalties = fit_regimes(series, n_regimes, sparsity, switch_penalty, seed)
+            fit, penalties, self.selection_ = fit_regimes(series, n_regimes, sparsity, switch_penalty, seed)
         self._series, self._scalings, self.set_aside_ = series, scalings, set_aside
         self.channels_ = [names[scaling.column] for scaling in scalings]
         return self._publish(fit, penalties)
@@ -171,6 +171,12 @@ def _count(name: str, value: Any) -> int:
     if not isinstance(value, Integral) or int(value) < 1:
         raise ValueError(f"The {name} must be a whole number of 1 or more, not {value!r}.")
     return int(value)
+
+
+def _regime_count(value: Any) -> int:
+    if (count := _count("number of regimes", value)) > _MOST_REGIMES:
+        raise ValueError(f"The number of regimes can be {_MOST_REGIMES} at most, not {count}.")
+    return count
 
 
 def _sparsity(value: Any) -> float:

@@ -1,63 +1,39 @@
-"""A whole fit: the penalties, the start, the main loop and the number of regimes."""
+"""A whole fit: λ, the number of regimes, and a last polish."""
 
-from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 
+from fleetlens.selection.choice import Selection, nothing_to_choose
 from fleetlens.ticc import defaults
-from fleetlens.ticc.alternation import FINE, ROUGH, Fit, Penalties, alternate, by_first_appearance
+from fleetlens.ticc.alternation import FINE, Fit, Penalties, alternate, by_first_appearance
 from fleetlens.ticc.assignment import Regime
-from fleetlens.ticc.blocks import Blocks
+from fleetlens.ticc.candidates import Candidates
 from fleetlens.ticc.lasso import Solution
-from fleetlens.ticc.search import search
-from fleetlens.ticc.selection import MOST_REGIMES, choose
+from fleetlens.ticc.selection import select
 from fleetlens.ticc.windows import Series
+
+RegimeCount = int | Literal["auto", "quick"]
 
 
 def fit_regimes(
-    series: Series, n_regimes: int | None, sparsity: float | None, switch_penalty: float | None, seed: int
-) -> tuple[Fit, Penalties]:
-    """Fit ``series``, deriving from it whichever of K, λ and β is None.
-
-    Every candidate is fitted afresh, so passing back the values that come out repeats the fit.
-    """
+    series: Series, n_regimes: RegimeCount, sparsity: float | None, switch_penalty: float | None, seed: int
+) -> tuple[Fit, Penalties, Selection | None]:
+    """Fit ``series``, deriving from it whichever of λ and β is None."""
     if sparsity is None:
         sparsity = defaults.automatic_sparsity(series)
     if not series.width:
         unused = defaults.least_switch_penalty(series) if switch_penalty is None else switch_penalty
-        return _idle(len(series.usable)), Penalties(sparsity, unused)
-    blocks = Blocks(series, sparsity)
-
-    def fit_once(k: int, beta: float) -> Fit:
-        labels = search(blocks, k, beta, seed)
-        moments = blocks.pool(labels)
-        return alternate(series, blocks.row_labels(labels), moments, Penalties(sparsity, beta), ROUGH)
-
-    def fit_at(beta: float) -> Fit:
-        if n_regimes:
-            return fit_once(n_regimes, beta)
-        return choose(series, (fit_once(k, beta) for k in range(1, MOST_REGIMES + 1)), sparsity)
-
-    if switch_penalty is None:
-        fit, switch_penalty = _tune_switch_penalty(series, fit_at, n_regimes or 1)
+        selection = nothing_to_choose() if n_regimes == "auto" else None
+        return _idle(len(series.usable)), Penalties(sparsity, unused), selection
+    candidates, selection = Candidates(series, sparsity, switch_penalty, seed), None
+    if n_regimes == "auto":
+        best, selection = select(candidates)
     else:
-        fit = fit_at(switch_penalty)
-    penalties = Penalties(sparsity, switch_penalty)
-    fit = alternate(series, fit.labels, fit.moments, penalties, FINE, fit.regimes)
-    return by_first_appearance(fit), penalties
-
-
-def _tune_switch_penalty(series: Series, fit_at: Callable[[float], Fit], n_wanted: int) -> tuple[Fit, float]:
-    """Lower β while it leaves too few regimes, then raise it while the labels flicker."""
-    beta, least = defaults.first_switch_penalty(series), defaults.least_switch_penalty(series)
-    fit = fit_at(beta)
-    while len(fit.regimes) < n_wanted and beta > least:
-        beta = max(beta / 2, least)
-        fit = fit_at(beta)
-    while defaults.flickers(series, fit.costs, beta):
-        beta *= 4 if defaults.flickers(series, fit.costs, 2 * beta) else 2
-        fit = fit_at(beta)
-    return fit, beta
+        best = candidates.quick() if n_regimes == "quick" else candidates.with_regimes(n_regimes)
+    penalties = Penalties(sparsity, best.switch_penalty)
+    fit = alternate(series, best.fit.labels, best.fit.moments, penalties, FINE, best.fit.regimes)
+    return by_first_appearance(fit), penalties, selection
 
 
 def _idle(steps: int) -> Fit:

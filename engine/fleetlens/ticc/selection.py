@@ -1,43 +1,66 @@
-"""Choosing the number of regimes."""
+"""Choosing the number of regimes by CC-WAIC."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import copy_context
 
 import numpy as np
 
-from fleetlens.ticc.alternation import Fit
-from fleetlens.ticc.graph import partial_correlations
-from fleetlens.ticc.windows import Series
+from fleetlens import progress
+from fleetlens.compute import map_threads
+from fleetlens.selection.choice import Score, Selection, choose, score
+from fleetlens.selection.gibbs import Sampler
+from fleetlens.ticc.candidates import Candidate, Candidates
+from fleetlens.ticc.excerpts import excerpt, sampler_rows
+from fleetlens.ticc.quick import MOST_REGIMES
 
-MOST_REGIMES = 8
-# Real data is never exactly Gaussian, so its score can fall at every K. A further regime must therefore
-# bring a share of all that has been gained over a single regime: this much, times its number.
-_LEAST_SHARE = 0.015
-
-
-def choose(series: Series, fits: Iterable[Fit], sparsity: float) -> Fit:
-    """The best of fits with ever more regimes. It stops drawing them once one more regime does not pay."""
-    fits = iter(fits)
-    best = next(fits)
-    first = lowest = bic(series, best, sparsity)
-    for fit in fits:
-        score = bic(series, fit, sparsity)
-        if lowest - score <= _LEAST_SHARE * len(fit.regimes) * (first - score):
-            break
-        best, lowest = fit, score
-    return best
+_ROWS_SCORED = 25_000
+# Unless the regimes are brief, the prior expects a switch in this many times the series' length. A freer
+# chain spends its spare regimes on single rows of skewed noise, which no fit of TICC would show.
+_STICKINESS = 100
 
 
-def bic(series: Series, fit: Fit, sparsity: float) -> float:
-    """The Bayesian information criterion, weighted for overlapping windows and for each regime's size.
+def select(candidates: Candidates) -> tuple[Candidate, Selection]:
+    """Fit each K, score it by a Gibbs chain that starts from its labels, and return the one chosen.
 
-    Every row is in w windows, so the objective, less its lasso penalty, is divided by w. A regime of m rows
-    pays log m for each mean and variance, and for each edge, counted once and not once a copy. An edge of
-    partial correlation r that is not worth that price pays the m·r² that leaving it out would lose.
+    A long series is scored on an excerpt, and only the chosen K is fitted to all of it.
     """
-    score = 2 * fit.objective / series.window
-    for regime, size in zip(fit.regimes, fit.moments[:, -1, -1], strict=True):
-        score -= size * sparsity * abs(regime.solution.precision).sum() / series.window
-        price = np.log(size + 1)
-        strengths = partial_correlations(regime.solution.precision, series.window)
-        score += 2 * len(regime.mean) * price + np.minimum(size * strengths**2, price).sum()
-    return float(score)
+    with _one_stage("Choosing the number of regimes", 2 * MOST_REGIMES) as advance:
+        scored = candidates
+        if np.count_nonzero(candidates.series.usable) > _ROWS_SCORED:
+            scored = candidates.on(excerpt(candidates.series, _ROWS_SCORED, candidates.rough_labels())[0])
+        fits = {}
+        for k in range(1, MOST_REGIMES + 1):
+            if len((candidate := scored.with_regimes(k)).fit.regimes) == k:
+                fits[k] = candidate
+            advance(1 if k in fits else 2)
+        rows = sampler_rows(scored.series, scored.seed)
+        stickiness = 0 if any(each.is_brief for each in fits.values()) else _STICKINESS * len(rows.windows)
+
+        def score_of(k: int) -> Score | None:
+            states, random = fits[k].fit.labels[scored.series.usable], np.random.default_rng([scored.seed, k])
+            result = score(Sampler(rows, states, k, random, stickiness=stickiness))
+            advance(1)
+            return result
+
+        slowest_first = sorted(fits, reverse=True)
+        scores = dict(zip(slowest_first, map_threads(score_of, slowest_first), strict=True))
+    chosen, selection = choose({k: result for k in fits if (result := scores[k])})
+    return fits[chosen] if scored is candidates else candidates.with_regimes(chosen), selection
+
+
+@contextmanager
+def _one_stage(stage: str, n_steps: int) -> Iterator[Callable[[int], None]]:
+    """Report all the work within as ``stage``. Yields a function that counts finished steps."""
+    outside = copy_context()
+    finished: list[int] = []
+
+    def relay(inner_stage: str | None, _: float) -> None:
+        outside.copy().run(progress.report, inner_stage and stage, sum(finished) / n_steps)
+
+    def advance(steps: int) -> None:
+        finished.append(steps)
+        progress.report(stage)
+
+    with progress.watch(relay):
+        yield advance

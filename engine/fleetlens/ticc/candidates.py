@@ -1,0 +1,88 @@
+"""Fits of one series with any number of regimes: the start, the main loop and the tuning of β."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fleetlens.ticc import defaults
+from fleetlens.ticc.alternation import ROUGH, Fit, Penalties, alternate, update_and_assign
+from fleetlens.ticc.blocks import Blocks
+from fleetlens.ticc.brief import brief_start, is_crisp
+from fleetlens.ticc.quick import MOST_REGIMES, choose_by_bic
+from fleetlens.ticc.search import search
+from fleetlens.ticc.windows import Series, regime_moments
+
+
+class Candidate(NamedTuple):
+    fit: Fit
+    switch_penalty: float
+    is_brief: bool = False  # whether it began from `brief_start`
+
+
+class Candidates:
+    """Every candidate is fitted afresh, so passing back the values that come out repeats the fit."""
+
+    def __init__(self, series: Series, sparsity: float, switch_penalty: float | None, seed: int) -> None:
+        self.series, self.seed = series, seed
+        self._sparsity, self._switch_penalty = sparsity, switch_penalty
+        self._blocks = Blocks(series, sparsity)
+
+    def with_regimes(self, n_regimes: int) -> Candidate:
+        """The best fit with at most ``n_regimes`` regimes."""
+        lasting = self._tuned(lambda beta: self._from_search(n_regimes, beta), n_regimes)
+        return (self._may_be_brief(n_regimes, lasting) and self._brief(n_regimes, lasting.fit)) or lasting
+
+    def quick(self) -> Candidate:
+        """The fit that BIC prefers."""
+
+        def fit_at(beta: float) -> Fit:
+            fits = (self._from_search(k, beta) for k in range(1, MOST_REGIMES + 1))
+            return choose_by_bic(self.series, fits, self._sparsity)
+
+        return self._tuned(fit_at, 1)
+
+    def on(self, series: Series) -> "Candidates":
+        """The same settings for another series."""
+        return Candidates(series, self._sparsity, self._switch_penalty, self.seed)
+
+    def rough_labels(self) -> np.ndarray:
+        """(steps,) up to `MOST_REGIMES` groups from the search alone, whose cost is bounded."""
+        beta = defaults.least_switch_penalty(self.series)
+        return self._blocks.row_labels(search(self._blocks, MOST_REGIMES, beta, self.seed))
+
+    def _from_search(self, n_regimes: int, beta: float) -> Fit:
+        labels = search(self._blocks, n_regimes, beta, self.seed)
+        moments, penalties = self._blocks.pool(labels), Penalties(self._sparsity, beta)
+        return alternate(self.series, self._blocks.row_labels(labels), moments, penalties, ROUGH)
+
+    def _tuned(self, fit_at: Callable[[float], Fit], n_wanted: int) -> Candidate:
+        """Unless β is given, lower it while it leaves too few regimes, then raise it while labels flicker."""
+        if self._switch_penalty is not None:
+            return Candidate(fit_at(self._switch_penalty), self._switch_penalty)
+        beta, least = defaults.first_switch_penalty(self.series), defaults.least_switch_penalty(self.series)
+        fit = fit_at(beta)
+        while len(fit.regimes) < n_wanted and beta > least:
+            beta = max(beta / 2, least)
+            fit = fit_at(beta)
+        while defaults.flickers(self.series, fit.costs, beta):
+            beta *= 4 if defaults.flickers(self.series, fit.costs, 2 * beta) else 2
+            fit = fit_at(beta)
+        return Candidate(fit, beta)
+
+    def _may_be_brief(self, n_regimes: int, lasting: Candidate) -> bool:
+        if n_regimes == 1:
+            return False
+        if self._switch_penalty is not None:
+            return self._switch_penalty < defaults.least_switch_penalty(self.series)
+        return len(lasting.fit.regimes) < n_regimes or not is_crisp(self.series, *lasting[:2])
+
+    def _brief(self, n_regimes: int, rival: Fit) -> Candidate | None:
+        if not (start := brief_start(self.series, n_regimes, rival, self.seed)):
+            return None
+        beta = start.switch_penalty if self._switch_penalty is None else self._switch_penalty
+        penalties = Penalties(self._sparsity, beta)
+        first = update_and_assign(self.series, start.moments, penalties, ROUGH)
+        moments = regime_moments(self.series, np.flatnonzero(self.series.usable), first.labels, n_regimes)
+        fit = alternate(self.series, first.labels, moments, penalties, ROUGH, first.regimes)
+        return Candidate(fit, beta, is_brief=True) if len(fit.regimes) == n_regimes else None
