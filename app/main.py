@@ -2,7 +2,7 @@
 
 import sys
 
-from fleetlens_app.arguments import parse_source
+from fleetlens_app.arguments import parse_offer
 from fleetlens_app.server import open_page
 
-open_page(parse_source(sys.argv[1:])).servable(title="FleetLens")
+open_page(parse_offer(sys.argv[1:])).servable(title="FleetLens")

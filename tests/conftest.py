@@ -6,6 +6,12 @@ import pytest
 from support.requirements import unavailable
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_cases(tmp_path_factory):
+    """No test, and no server that one starts, touches the user's saved cases."""
+    os.environ["FLEETLENS_CASES"] = str(tmp_path_factory.mktemp("cases") / "cases.sqlite")
+
+
 @pytest.fixture(scope="session")
 def reference_data():
     """The folder of public data sets, which the project does not ship."""

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn, cast
 
+from fleetlens_app.offer import Offer
 from fleetlens_app.source import DEMO_TITLES, Query, Source
 
 _READ_OPTIONS: dict[str, dict[str, Any]] = {
@@ -41,18 +42,39 @@ def build_parser() -> argparse.ArgumentParser:
         return subparser
 
     serve = command("serve", "open the dashboard", prints=False)
+    _add_offer(serve)
     serve.add_argument("--port", type=int, default=5006, help="default: %(default)s")
     serve.add_argument("--show", action="store_true", help="open it in a browser")
 
     command("inspect", "say what was read, and how")
 
-    cluster = command("cluster", "group the hosts")
+    cluster = command("cluster", "list the findings, and group the hosts")
     cluster.add_argument("--metric", help="default: the first one")
-    cluster.add_argument("--compare", choices=["level", "shape"], default="level", help="default: level")
+    cluster.add_argument(
+        "--compare", choices=["level", "shape", "change"], default="level", help="default: level"
+    )
     cluster.add_argument("--detail", type=int, default=0, help="-3 (coarser) to 3 (finer); default: 0")
     cluster.add_argument(
         "--radii", type=_radii, default="auto", help="auto, kdis (the paper's), or numbers such as 1.5,4"
     )
+
+    cluster.add_argument(
+        "--between", nargs=2, metavar=("FROM", "TO"), help="compare only these times or steps"
+    )
+    cluster.add_argument(
+        "--labels", type=Path, metavar="FILE", help="write each host's group to a new .csv or .parquet"
+    )
+
+    report = command("report", "write one offline HTML file")
+    report.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        default=Path("fleetlens-report.html"),
+        metavar="FILE",
+        help="default: %(default)s",
+    )
+    report.add_argument("--title", default="", help="default: the files' names")
 
     segment = command("segment", "find the regimes and anomalies of one host")
     segment.add_argument("--host", help="not needed for a table of one machine's metrics")
@@ -73,11 +95,18 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def parse_source(arguments: Sequence[str]) -> Source:
-    """The source that `panel serve app --args …` names."""
+def parse_offer(arguments: Sequence[str]) -> Offer:
+    """What `panel serve app --args …` offers."""
     parser = _Parser(prog="panel serve app --args")
     _add_source(parser)
-    return source_of(parser.parse_args(arguments))
+    _add_offer(parser)
+    return offer_of(parser.parse_args(arguments))
+
+
+def offer_of(parsed: argparse.Namespace) -> Offer:
+    if parsed.data_folder and not parsed.data_folder.is_dir():
+        raise ValueError(f"There is no folder {parsed.data_folder}.")
+    return Offer(source_of(parsed), parsed.prometheus, parsed.data_folder)
 
 
 def source_of(parsed: argparse.Namespace) -> Source:
@@ -88,6 +117,12 @@ def source_of(parsed: argparse.Namespace) -> Source:
     query = Query(parsed.prometheus, tuple(parsed.query), parsed.last, parsed.end)
     asks = parsed.prometheus and not (parsed.files or parsed.demo)
     return Source(tuple(parsed.files), cast(Any, given), query if asks else None, parsed.demo or Source.demo)
+
+
+def _add_offer(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--data-folder", type=Path, metavar="FOLDER", help="let visitors open the files in it"
+    )
 
 
 def _add_source(parser: argparse.ArgumentParser) -> None:
@@ -120,5 +155,5 @@ def _auto_or(kind: type) -> Callable[[str], Any]:
     return number
 
 
-def _radii(text: str) -> str | list[float]:
-    return text if text in ("auto", "kdis") else [float(radius) for radius in text.split(",")]
+def _radii(text: str) -> str | tuple[float, ...]:
+    return text if text in ("auto", "kdis") else tuple(map(float, text.split(",")))

@@ -8,7 +8,7 @@ from contextlib import suppress
 from importlib import import_module
 
 from fleetlens import progress
-from fleetlens_app.arguments import build_parser, source_of
+from fleetlens_app.arguments import build_parser, offer_of
 
 _CLEAR_LINE = "\r\x1b[K"
 
@@ -31,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _serve(parsed: argparse.Namespace) -> None:
     from fleetlens_app.server import serve
 
-    serve(source_of(parsed), parsed.port, parsed.show)
+    serve(offer_of(parsed), parsed.port, parsed.show)
 
 
 def _print_result(parsed: argparse.Namespace) -> None:

@@ -9,7 +9,8 @@ import panel as pn
 from bokeh.document import Document
 from panel.io.state import set_curdoc
 
-from fleetlens_app.source import Source
+from fleetlens_app.offer import Offer
+from fleetlens_app.rendering import STATIC, STYLE
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.data_dialog import DataDialog
 from fleetlens_app.views.diagnostics import Diagnostics
@@ -17,30 +18,39 @@ from fleetlens_app.views.events import Events
 from fleetlens_app.views.fleet_map import FleetMap
 from fleetlens_app.views.graphs import Graphs
 from fleetlens_app.views.groups import Groups
+from fleetlens_app.views.handover import Handover
 from fleetlens_app.views.header import Header
 from fleetlens_app.views.lines import Lines
 from fleetlens_app.views.members import Members
 from fleetlens_app.views.radii import Radii
 from fleetlens_app.views.regime_controls import RegimeControls
 from fleetlens_app.views.regime_details import RegimeDetails
-from fleetlens_app.views.surface import STATIC, Surface
+from fleetlens_app.views.surface import Surface
 from fleetlens_app.views.timeline import Timeline
 
 _TEMPLATE = (STATIC / "page.html").read_text(encoding="utf-8")
 _VARIABLES = {
-    "style": (STATIC / "console.css").read_text(encoding="utf-8"),
+    "style": STYLE,
     "logo": "data:image/svg+xml," + quote((STATIC / "logo.svg").read_text(encoding="utf-8")),
 }
 
 
-def build_page(source: Source) -> pn.Template:
+def build_page(offer: Offer) -> pn.Template:
     mailbox = _Mailbox(pn.state.curdoc)
-    session = Session(mailbox.post)
-    surface = Surface(
-        on_ready=mailbox.open, on_error=lambda message: session.jobs.param.update(error=message)
-    )
+    session = Session(mailbox.post, offer, pn.state.user or "")
+    surface = Surface(on_ready=mailbox.open, on_error=session.jobs.complain)
     # Each view lives on through the watchers that it registers.
-    for view in (Header, DataDialog, Groups, Members, RegimeControls, Graphs, Events, RegimeDetails):
+    for view in (
+        Header,
+        DataDialog,
+        Groups,
+        Members,
+        RegimeControls,
+        Graphs,
+        Events,
+        RegimeDetails,
+        Handover,
+    ):
         view(surface, session)
     plots = [
         Lines(session).plot,
@@ -56,8 +66,9 @@ def build_page(source: Source) -> pn.Template:
         page.add_panel(f"{plot.name}_pane", pn.pane.Bokeh(plot, sizing_mode="stretch_both", margin=0))
     for name, value in _VARIABLES.items():
         page.add_variable(name, value)
-    pn.state.on_session_destroyed(lambda context: session.jobs.close())
-    session.open(source)
+    pn.state.on_session_destroyed(lambda context: session.close())
+    if not offer.start.query or offer.start.query.expressions:
+        session.open(offer.start)
     return page
 
 

@@ -1,5 +1,6 @@
 """HTML from templates. Every value is escaped, so users' text stays text."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,9 @@ from fleetlens import wording
 from fleetlens.receipt import counted
 from fleetlens.summaries.lines import envelope, value_range
 from fleetlens_app.palette import colour
+
+STATIC = Path(__file__).parent / "static"
+STYLE = (STATIC / "console.css").read_text(encoding="utf-8")
 
 _SPARK_POINTS = 160
 
@@ -59,4 +63,5 @@ _templates.globals.update(
     colour=colour,
     regime_name=wording.regime_name,
     stretch=wording.stretch,
+    moment=wording.moment,
 )

@@ -14,17 +14,17 @@ from tornado.httputil import HTTPMessageDelegate, HTTPServerRequest
 from tornado.routing import Router
 from tornado.web import ErrorHandler
 
-from fleetlens_app.source import Source
+from fleetlens_app.offer import Offer
 
 _LOOPBACK = "127.0.0.1"
 _LOOPBACK_NAMES = (_LOOPBACK, "localhost", "[::1]")
 
 
-def serve(source: Source, port: int, show: bool) -> None:
+def serve(offer: Offer, port: int, show: bool) -> None:
     """Serve until interrupted."""
     prepare()
     origins = [f"{host}:{port}" for host in (_LOOPBACK, "localhost")]
-    pn.serve(lambda: open_page(source), port=port, show=show, websocket_origin=origins, title="FleetLens")
+    pn.serve(lambda: open_page(offer), port=port, show=show, websocket_origin=origins, title="FleetLens")
 
 
 def prepare() -> None:
@@ -34,11 +34,11 @@ def prepare() -> None:
     threading.Thread(target=_warm_up, name="warm-up", daemon=True).start()
 
 
-def open_page(source: Source) -> pn.Template:
+def open_page(offer: Offer) -> pn.Template:
     """The page for one new browser tab."""
     from fleetlens_app.page import build_page
 
-    return build_page(source)
+    return build_page(offer)
 
 
 def _bind_to_loopback_by_default(address: str | None, port: int) -> tuple[list[socket], int]:

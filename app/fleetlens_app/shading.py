@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fleetlens.summaries.lines import line_density
+from fleetlens_app.palette import rgba
 
 # More lines than this add nothing that a screen can show.
 MOST_LINES = 20_000
@@ -28,8 +29,7 @@ def shade_points(points: np.ndarray, layers: np.ndarray, colours: list[str], vie
         table, "x", "y", datashader.summary(top=datashader.max("layer"), n=datashader.count())
     )
     counts = pixels["n"].to_numpy()
-    rgba = np.array([list(bytes.fromhex(colour[1:])) for colour in colours], np.uint8)
-    image = rgba[np.nan_to_num(pixels["top"].to_numpy()).astype(int)]
+    image = rgba(colours)[np.nan_to_num(pixels["top"].to_numpy()).astype(int)]
     strength = 0.6 + 0.4 * np.log1p(counts) / np.log1p(max(counts.max(), 1))
     image[..., 3] = image[..., 3] * strength * (counts > 0)
     return image.view(np.uint32)[..., 0]

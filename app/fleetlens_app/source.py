@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, cast
 
 if TYPE_CHECKING:
     from fleetlens import Fleet
     from fleetlens.io.options import ReadOptions
+    from fleetlens_app.uploads import Folder
 
 DEMO_TITLES = {"rack": "Bad rack", "errors": "Error profiles"}
 
@@ -33,8 +33,7 @@ class Source:
     options: ReadOptions = field(default_factory=lambda: cast("ReadOptions", {}))
     query: Query | None = None
     demo: str = "rack"
-    # Uploaded files live as long as something refers to their source.
-    upload_folder: TemporaryDirectory[str] | None = field(default=None, repr=False)
+    upload: Folder | None = field(default=None, repr=False)  # keeps uploaded files on the disk
 
     def read(self) -> Fleet:
         if query := self.query:
@@ -57,10 +56,11 @@ class Source:
             return self
         return replace(self, query=replace(self.query, end=datetime.now(UTC).isoformat(timespec="seconds")))
 
+    def files(self) -> list[Path]:
+        return [path for path in (*self.paths, self.options.get("inventory")) if isinstance(path, Path)]
+
     def fingerprint(self) -> str:
         """Equal for two sources that would read the same, and different once a file has changed."""
-        files = [
-            Path(path) for path in (*self.paths, self.options.get("inventory")) if isinstance(path, Path)
-        ]
-        versions = [(file.stat().st_mtime_ns, file.stat().st_size) for file in files if file.exists()]
-        return repr((self, versions))
+        versions = [(file.stat().st_mtime_ns, file.stat().st_size) for file in self.files() if file.exists()]
+        options = sorted((name, repr(value)) for name, value in self.options.items() if value is not None)
+        return repr((self.paths, versions, self.query, self.demo, options))

@@ -4,36 +4,31 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fleetlens.anomaly import ContextualDetector, SubspaceDetector
-    from fleetlens.fleet import Fleet
-    from fleetlens.io import read
-    from fleetlens.io.live import read_prometheus
-    from fleetlens.selection import cc_waic
-    from fleetlens.ticc import Ticc
-    from fleetlens.yading import Yading
+    from fleetlens.anomaly import ContextualDetector as ContextualDetector
+    from fleetlens.anomaly import SubspaceDetector as SubspaceDetector
+    from fleetlens.fleet import Fleet as Fleet
+    from fleetlens.io import read as read
+    from fleetlens.io.live import read_prometheus as read_prometheus
+    from fleetlens.selection import cc_waic as cc_waic
+    from fleetlens.ticc import Ticc as Ticc
+    from fleetlens.triage.explanations import explain as explain
+    from fleetlens.triage.findings import find as find
+    from fleetlens.yading import Yading as Yading
 
 # Imported on first use, so that each command loads only what it needs.
 _MODULES = {
+    "ContextualDetector": "anomaly",
     "Fleet": "fleet",
-    "read": "io",
-    "read_prometheus": "io.live",
+    "SubspaceDetector": "anomaly",
     "Ticc": "ticc",
     "Yading": "yading",
-    "SubspaceDetector": "anomaly",
-    "ContextualDetector": "anomaly",
     "cc_waic": "selection",
+    "explain": "triage.explanations",
+    "find": "triage.findings",
+    "read": "io",
+    "read_prometheus": "io.live",
 }
-
-__all__ = [
-    "ContextualDetector",
-    "Fleet",
-    "SubspaceDetector",
-    "Ticc",
-    "Yading",
-    "cc_waic",
-    "read",
-    "read_prometheus",
-]
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:

@@ -16,6 +16,7 @@ class Receipt:
     layout: str | None = None
     roles: dict[str, str] = field(default_factory=dict)  # of the columns that a user may want to correct
     columns: str | None = None  # "hosts" or "metrics", where the table can be read either way
+    host_label: str = "instance"  # by which PromQL selects these hosts
     gaps: int | None = None  # cells with no value, over all metrics
     duplicates: int = 0  # samples for a cell that already had one
     conflicts: int = 0  # those duplicates that had another value

@@ -73,3 +73,8 @@ def dependency(edge: Any) -> str:
         return f"{edge.target} {verb} {source} after {counted(edge.lag, 'step')} ({edge.strength:+.2f})"
     verb = "moves with" if edge.strength > 0 else "moves against"
     return f"{edge.target} {verb} {edge.source} ({edge.strength:+.2f})"
+
+
+def printable(text: str) -> str:
+    """Text with its control characters escaped, for a terminal or a file of lines."""
+    return text if text.isprintable() else repr(text)[1:-1]

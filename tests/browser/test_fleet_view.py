@@ -22,6 +22,7 @@ def painted(console, plot):
 def test_the_demo_opens_on_its_planted_cause(console):
     expect(console(".source")).to_contain_text("synthetic")
     assert sum(card_sizes(console)) == 12_000
+    expect(console(".findings li").first).to_contain_text("r17")
     expect(console(".lines .head")).to_contain_text("39 hosts")
     expect(console(".attribute").first).to_contain_text("r17")
     expect(console(".groups .foot")).to_contain_text("could have been missed")
@@ -30,13 +31,13 @@ def test_the_demo_opens_on_its_planted_cause(console):
 
 
 def test_drilling_down_by_attribute_and_metric_and_back(console):
-    before = card_sizes(console)
+    before, metric = card_sizes(console), console.page.get_by_label("Group by").input_value()
     databases = (bad_rack().fleet.attributes["role"] == "db").sum()
     console(".attribute").get_by_role("button", name="db").click()
     expect(console("nav")).to_contain_text("role = db")
     assert sum(card_sizes(console.settle())) == databases
 
-    console.page.get_by_label("Group by").select_option("iowait")
+    console.page.get_by_label("Group by").select_option("cpu" if metric != "cpu" else "iowait")
     assert 39 in card_sizes(console.settle())
     console(".drill").first.click()
     expect(console("nav li")).to_have_count(3)
@@ -44,7 +45,7 @@ def test_drilling_down_by_attribute_and_metric_and_back(console):
     console("nav").get_by_role("button", name="All hosts").click()
     expect(console("nav li")).to_have_count(1)
     assert card_sizes(console.settle()) == before
-    expect(console.page.get_by_label("Group by")).to_have_value("cpu")
+    expect(console.page.get_by_label("Group by")).to_have_value(metric)
 
 
 def test_a_lasso_selects_what_it_encloses_and_the_map_zooms(console):
@@ -77,6 +78,8 @@ def test_dragging_a_radius_regroups(console):
 
 
 def test_coarser_and_finer_recut_and_the_selection_keeps_its_name(console):
+    console(".card > button").first.click()
+    console.settle()
     before, name = len(card_sizes(console)), console(".lines h2").inner_text()
     console.slide("Coarser or finer", 1)
     assert len(card_sizes(console.settle())) > before

@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
@@ -76,3 +77,45 @@ def test_an_unknown_host_gets_a_suggestion_and_the_view_stays(console):
     console.page.keyboard.press("Enter")
     expect(console("[data-slot=error]")).to_contain_text("did you mean 'db-0001'")
     expect(console(".card").first).to_be_visible()
+
+
+def test_an_event_shows_its_contributions_and_lights_the_broken_edge(console, tmp_path):
+    rng = np.random.default_rng(0)
+    requests, other, noise = rng.normal(size=(3, 3000))
+    latency = requests + 0.1 * noise
+    latency[2000:2008] *= -1
+    table = pd.DataFrame({"requests": requests + 9, "latency": latency + 9, "memory": other + 9})
+    table.to_parquet(tmp_path / "db.parquet")
+    console.upload(tmp_path / "db.parquet")
+    expect(console(".events li")).to_have_count(1)
+    expect(console(".events li")).to_contain_text("stopped following")
+    expect(console(".shares")).to_contain_text("latency")
+    expect(console(".regime .broken")).to_have_count(1)
+    assert 1995 <= console.settle().data("events", "left")[0] <= 2005
+
+
+def test_a_healthy_host_says_so(console):
+    expect(console.open_host("web-0001")(".events")).to_contain_text("Nothing unusual")
+
+
+def test_a_stretch_can_be_marked_as_normal(host):
+    before = host.data("score", "y")
+    x0, x1, _, _ = host.extent("timeline")
+    host.drag(*(host.pixel("timeline", x0 + at * (x1 - x0), -1) for at in (0.25, 0.5)))
+    expect(host("[data-action=clear-reference]")).to_contain_text("Normal: 06:0")
+    assert host.settle().data("score", "y") != before
+    host("[data-action=clear-reference]").click()
+    assert host.settle().data("score", "y") == before
+
+
+def test_a_click_on_the_scores_chooses_the_number_of_regimes(host):
+    expect(host(".counts [aria-pressed=true]")).to_have_text(str(host(".regime").count()))
+    expect(host(".comparison")).to_contain_text("iowait")
+    host.page.get_by_label("Use 1 regime", exact=True).click()
+    expect(host(".regime")).to_have_count(1)
+    expect(host(".comparison")).to_contain_text("only one regime")
+
+
+def test_the_three_diagnostic_plots(host):
+    host.page.get_by_role("button", name="Diagnostics").click()
+    expect(host(".in-diagnostics .bk-Figure")).to_have_count(3)

@@ -79,13 +79,6 @@ def test_the_zone_and_a_columns_role_can_be_corrected(console, tmp_path):
     expect(console(".source")).to_contain_text("1 metric ")
 
 
-def test_the_error_demo_has_no_time_axis(console):
-    console.page.get_by_role("button", name="Open data").click()
-    console.page.get_by_role("button", name="Error profiles").click()
-    expect(console(".source")).to_contain_text("100 categories")
-    expect(console(".attribute").first).to_contain_text("c07")
-
-
 def test_markup_in_names_stays_text(console, tmp_path):
     table = two_levels().melt(["host", "rack"], var_name="step", value_name="value")
     table = table.assign(

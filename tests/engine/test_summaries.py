@@ -6,9 +6,9 @@ from sklearn.decomposition import PCA
 
 from fleetlens.summaries.identity import carry_over
 from fleetlens.summaries.lines import envelope, line_density, value_range
-from fleetlens.summaries.profiles import group_profiles, percentiles
+from fleetlens.summaries.profiles import percentiles, profile
 from fleetlens.summaries.projection import inside_polygon, principal_plane
-from fleetlens.summaries.runs import runs
+from fleetlens.summaries.runs import runs, staircase
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -22,10 +22,15 @@ def test_percentiles_equal_numpys(seed):
     np.testing.assert_allclose(percentiles(values, [0.1, 0.5, 0.9]), expected)
 
 
-def test_group_profiles_follow_the_rows_and_put_outliers_last():
-    values = np.arange(6.0)[:, None] * np.ones(4)
-    profiles = group_profiles(values, np.array([5, 4, 1, 0]), np.array([-1, 0, 1, 1]))
-    assert [(label, profile.typical) for label, profile in profiles.items()] == [(0, 4), (1, 0.5), (-1, 5)]
+def test_a_profile_is_of_the_given_rows():
+    course = profile(np.arange(20.0)[:, None] * np.ones(4), np.arange(5, 16))
+    assert (course.typical, course.spread) == (10, (6, 14))
+
+
+def test_a_rollout_makes_a_staircase():
+    switches = np.array([7, 2, 10, 4])
+    order, regime = staircase((np.arange(10) < switches[:, None]).astype(int))
+    assert (order.tolist(), regime) == ([1, 3, 0, 2], 0)
 
 
 def test_the_map_is_the_first_two_principal_components():

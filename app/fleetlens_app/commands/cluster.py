@@ -1,52 +1,74 @@
-"""`fleetlens cluster`: the groups, and what sets each apart."""
+"""`fleetlens cluster`: the findings, the groups, and what explains each."""
 
 from argparse import Namespace
+from typing import Any
 
-import numpy as np
+import pandas as pd
 
-import fleetlens as fl
+from fleetlens.handover.tables import spreadsheet_csv
 from fleetlens.receipt import counted
-from fleetlens.summaries.profiles import group_profiles
-from fleetlens.triage.categories import categorise_all
-from fleetlens.triage.makeup import Makeup, makeup
-from fleetlens.wording import group_name, number, percent
+from fleetlens.wording import number, percent, printable
 from fleetlens_app.arguments import source_of
-from fleetlens_app.commands.output import Output, json_number, printable, table
-
-_TELLING_GAP = 0.5
+from fleetlens_app.commands.output import Output, json_number, json_time, table
+from fleetlens_app.commands.steps import steps_between
+from fleetlens_app.state.dataset import Dataset
+from fleetlens_app.state.level import Settings, group, label_table, whole_fleet
 
 
 def run(arguments: Namespace) -> Output:
-    fleet = source_of(arguments).read()
-    metric = arguments.metric or fleet.metrics[0]
-    values, unit = fleet.values(metric), fleet.units.get(metric, "")
-    options = {name: getattr(arguments, name) for name in ("compare", "detail", "radii")}
-    model = fl.Yading(ordered=fleet.ordered, **options).fit(values)
-    categories, rows = categorise_all(fleet.attributes), np.arange(len(fleet))
+    dataset = Dataset(source_of(arguments))
+    fleet = dataset.fleet
+    steps = steps_between(fleet, arguments.between)
+    metric, window = arguments.metric or fleet.metrics[0], (steps.start, steps.stop) if steps else None
+    level = group(
+        whole_fleet(dataset), Settings(metric, arguments.compare, window, arguments.detail, arguments.radii)
+    )
+    model = level.model
+    if path := arguments.labels:
+        labels = label_table(level, {})
+        with path.open("xb") as file:
+            file.write(
+                labels.to_parquet(index=False) if path.suffix == ".parquet" else spreadsheet_csv(labels)
+            )
 
-    groups, lines = [], [["", "Hosts", "Share", "Median", "Spread", "Mostly"]]
-    for label, profile in group_profiles(values, rows, model.labels_).items():
-        members = model.labels_ == label
-        size, (low, high) = int(members.sum()), profile.spread
-        mostly = _most_telling(makeup(categories, rows[members], rows[~members]))
+    groups, lines = [], [["", "Hosts", "Share", "Median", "Spread", "Explained by"]]
+    for label, each in level.groups.items():
+        explanations = _plain(dataset.explainer.explain(level.scope.rows[model.labels_ == label]))
+        typical, (low, high) = each.profile.typical, each.profile.spread
         groups.append(
-            {"label": label, "size": size, "median": json_number(profile.typical), "mostly": mostly}
+            {"label": label, "size": each.size, "median": json_number(typical), "explanations": explanations}
         )
-        figures = [f"{size:,}", percent(size / len(fleet)), number(profile.typical, unit)]
-        lines.append([group_name(label), *figures, f"{number(low)} to {number(high)}", mostly or ""])
+        best = "".join(
+            f"{row['text']} ({row['matched']:,} of its {row['matched'] + row['fine']:,})"
+            for row in explanations[:1]
+        )
+        figures = [f"{each.size:,}", percent(each.size / len(fleet)), number(typical, level.unit)]
+        lines.append([each.name, *figures, f"{number(low)} to {number(high)}", best])
 
+    findings = [
+        {
+            "sentence": finding.sentence,
+            "kind": finding.kind,
+            "metric": finding.metric,
+            "onset": None if finding.onset is None else json_time(fleet, finding.onset),
+            "hosts": fleet.ids[finding.rows].tolist(),
+            "explanations": _plain(finding.explanations),
+        }
+        for finding in dataset.findings
+    ]
+    sentences = [f"{rank}. {printable(finding.sentence)}" for rank, finding in enumerate(dataset.findings, 1)]
     heading = f"{counted(len(fleet), 'host')} in {counted(model.n_groups_, 'group')} by {printable(metric)}"
-    hosts = {
-        "id": fleet.ids.tolist(),
-        "label": model.labels_.tolist(),
-        "outlier_score": model.outlier_scores_.tolist(),
+    hosts = {"id": fleet.ids, "label": model.labels_, "outlier_score": model.outlier_scores_}
+    data = {
+        "metric": metric,
+        "findings": findings,
+        "groups": groups,
+        "hosts": {name: column.tolist() for name, column in hosts.items()},
     }
-    data = {"metric": metric, "groups": groups, "hosts": hosts}
-    return Output(f"{heading}\n\n{table(lines, right_aligned=(1, 2, 3))}", data)
+    return Output(
+        "\n\n".join(["\n".join(sentences) or "Nothing unusual.", heading, table(lines, (1, 2, 3))]), data
+    )
 
 
-def _most_telling(makeups: list[Makeup]) -> str | None:
-    for attribute, (share, *_), _ in makeups:
-        if share.chosen - share.rest > _TELLING_GAP:
-            return f"{attribute} = {share.value} ({percent(share.chosen)}; {percent(share.rest)} of the rest)"
-    return None
+def _plain(explanations: pd.DataFrame) -> list[dict[str, Any]]:
+    return explanations.drop(columns="condition").to_dict("records")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from fleetlens.fleet import Fleet
+from fleetlens.wording import printable
 
 
 class Output(NamedTuple):
@@ -23,10 +24,6 @@ def table(rows: Sequence[Sequence[str]], right_aligned: Sequence[int] = ()) -> s
         "  ".join(pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True)).rstrip()
         for row in cells
     )
-
-
-def printable(text: str) -> str:
-    return text if text.isprintable() else repr(text)[1:-1]
 
 
 def json_number(value: float) -> float | None:

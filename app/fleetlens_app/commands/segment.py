@@ -4,9 +4,9 @@ from argparse import Namespace
 from dataclasses import replace
 
 import numpy as np
-from fleetlens.anomaly.review import review
 
 import fleetlens as fl
+from fleetlens.anomaly.review import review
 from fleetlens.receipt import counted
 from fleetlens.summaries.runs import runs
 from fleetlens.wording import (
@@ -16,11 +16,12 @@ from fleetlens.wording import (
     moment,
     number,
     percent,
+    printable,
     regime_name,
     stretch,
 )
 from fleetlens_app.arguments import source_of
-from fleetlens_app.commands.output import Output, json_time, printable, table
+from fleetlens_app.commands.output import Output, json_time, table
 from fleetlens_app.commands.steps import steps_between
 
 _EDGES_PRINTED = 2

@@ -1,20 +1,48 @@
-"""A loaded fleet, held once however many tabs look at it."""
+"""A loaded fleet and its first answers, held once however many tabs look at it."""
 
 import threading
+import zlib
 from collections import deque
+from functools import cached_property
 from weakref import WeakValueDictionary
 
+import numpy as np
+import pandas as pd
+
+import fleetlens as fl
 from fleetlens import progress
-from fleetlens.triage.categories import categorise_all
+from fleetlens.compute import map_chunks
+from fleetlens.triage.explanations import Explainer
+from fleetlens.triage.findings import find
 from fleetlens_app.source import Source
 
 
 class Dataset:
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.fleet = source.read()
+        self.fleet = fleet = source.read()
         progress.report("Counting attributes")
-        self.categories = categorise_all(self.fleet.attributes)
+        self.explainer = Explainer(fleet.attributes)
+        self.one_machine = len(fleet) == 1 and fleet.ordered  # has regimes, and no groups
+        metrics = [] if self.one_machine else fleet.metrics
+        self.groupings = {
+            metric: fl.Yading(ordered=fleet.ordered).fit(fleet.values(metric)) for metric in metrics
+        }
+        self.findings = find(fleet, self.explainer, self.groupings) if metrics else []
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes when the data does, however the file was touched."""
+        fleet = self.fleet
+        labels = [fleet.attributes.reset_index(allow_duplicates=True), fleet.times, pd.Index(fleet.metrics)]
+        sums = [_checksum(pd.util.hash_pandas_object(part).to_numpy()) for part in labels]
+        for values in map(fleet.values, fleet.metrics):
+            sums += map_chunks(lambda rows: _checksum(values[rows]), len(values), 4096)  # noqa: B023
+        return f"{_checksum(np.array(sums, np.uint32)):08x}"
+
+
+def _checksum(array: np.ndarray) -> int:
+    return zlib.crc32(np.ascontiguousarray(array).data)
 
 
 _loaded: WeakValueDictionary[str, Dataset] = WeakValueDictionary()
@@ -23,11 +51,9 @@ _latest: deque[Dataset] = deque(maxlen=1)  # outlives its tabs, so that the next
 
 
 def load(source: Source) -> Dataset:
-    """The dataset of a source. An upload stays with the tab that made it."""
-    if source.upload_folder:
-        return Dataset(source)
     key = source.fingerprint()
     with _loading.setdefault(key, threading.Lock()):
         dataset = _loaded[key] = _loaded.get(key) or Dataset(source)
-    _latest.append(dataset)
+    if not source.upload:
+        _latest.append(dataset)
     return dataset

@@ -6,9 +6,11 @@ from typing import Any
 
 import param
 
+from fleetlens_app.state.dataset import Dataset
 from fleetlens_app.state.jobs import Jobs
-from fleetlens_app.state.level import Level, group
-from fleetlens_app.state.selection import ByGroup, ByValue, Pick, Selection, narrow, select
+from fleetlens_app.state.level import Level, Settings, group, whole_fleet
+from fleetlens_app.state.notebook import Notebook
+from fleetlens_app.state.selection import ByFinding, ByGroup, ByValue, Pick, Selection, narrow, select
 
 
 class FleetState(param.Parameterized):
@@ -16,14 +18,21 @@ class FleetState(param.Parameterized):
     selection = param.Parameter(default=None, doc="The Selection within it.")
     settings = param.Parameter(default=None, doc="The Settings asked for, which the level is catching up to.")
 
-    def __init__(self, jobs: Jobs) -> None:
+    def __init__(self, jobs: Jobs, notebook: Notebook) -> None:
         super().__init__()
-        self._jobs = jobs
+        self._jobs, self._notebook = jobs, notebook
 
     def show(self, selection: Selection | None) -> None:
         """Put a selection, and its level, on screen in place of anything under way."""
         self._jobs.drop("group", "select")
         level = selection and selection.level
+        if (
+            level
+            and self.level
+            and level.scope is self.level.scope
+            and level.settings.metric == self.level.settings.metric
+        ):
+            self._notebook.carry(self.level.keys, level.keys)
         # Watchers run in this order: views set their axes by the level, then draw the selection.
         changes = {} if level is self.level else {"level": level, "settings": level and level.settings}
         self.param.update(**changes, selection=selection)
@@ -45,11 +54,15 @@ class FleetState(param.Parameterized):
         level, settings = self.level, self.settings.uncut()
         self._group(lambda: select(group(narrow(level, pick), settings)))
 
+    def show_finding(self, rank: int) -> None:
+        dataset = self.level.scope.dataset
+        self._group(lambda: first_selection(dataset, rank))
+
     def climb(self, depth: int) -> None:
         """Go back up to a level of the path."""
-        level = self.level.path[: depth + 1][-1]
-        if level is not self.level:
-            self._jobs.submit("group", lambda: select(level), self.show)
+        if depth + 1 < len(path := self.level.path):
+            level, came_from = path[depth], path[depth + 1].scope.pick
+            self._jobs.submit("group", lambda: select(level, came_from), self.show)
 
     def select(self, pick: Pick) -> None:
         level = self.level
@@ -59,7 +72,14 @@ class FleetState(param.Parameterized):
         self._jobs.submit("group", work, self.show, title="Grouping hosts", abandoned=self._revert)
 
     def _revert(self) -> None:
-        self.settings = self.level.settings
+        self.settings = self.level and self.level.settings
+
+
+def first_selection(dataset: Dataset, rank: int = 0) -> Selection:
+    """The whole fleet with a finding selected, grouped by the metric that shows it."""
+    if not dataset.findings:
+        return select(group(whole_fleet(dataset), Settings(dataset.fleet.metrics[0])))
+    return select(group(whole_fleet(dataset), Settings(dataset.findings[rank].metric)), ByFinding(rank))
 
 
 def _same_pick(selection: Selection, level: Level) -> Pick | None:
@@ -68,4 +88,4 @@ def _same_pick(selection: Selection, level: Level) -> Pick | None:
     if isinstance(pick, ByGroup) and earlier.settings.metric == level.settings.metric:
         number = earlier.groups[pick.label].number
         return next((ByGroup(group.label) for group in level.groups.values() if group.number == number), None)
-    return pick if isinstance(pick, ByValue) or level.points is earlier.points else None
+    return pick if isinstance(pick, ByValue | ByFinding) or level.points is earlier.points else None

@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
-import pandas as pd
 import param
-from fleetlens.anomaly.review import Review, review
 
 import fleetlens as fl
+from fleetlens.anomaly.review import Review, review
 from fleetlens.wording import NO_ORDER
 from fleetlens_app.state import regimes as fitting
 from fleetlens_app.state.jobs import Jobs
-from fleetlens_app.state.regimes import Regimes, RegimeSettings
-
-
-class Host(NamedTuple):
-    fleet: fl.Fleet
-    name: str
-    frame: pd.DataFrame
+from fleetlens_app.state.notebook import Notebook
+from fleetlens_app.state.regimes import Host, Regimes, RegimeSettings
+from fleetlens_app.state.selection import Selection
 
 
 class Judgement(NamedTuple):
@@ -34,30 +29,48 @@ class HostState(param.Parameterized):
     host = param.Parameter(default=None, doc="The Host on screen, if any.")
     settings = param.Parameter(default=RegimeSettings(), doc="The RegimeSettings asked for.")
     regimes = param.Parameter(default=None, doc="The Regimes on screen: a fit, or a preview from it.")
+    fitted = param.Parameter(default=None, doc="The latest Regimes that are no preview.")
     chosen = param.Parameter(default=None, doc="The Ticc whose K was chosen by CC-WAIC, once it is ready.")
     judgement = param.Parameter(default=None, doc="The Judgement of the latest fit.")
     event = param.Parameter(default=None, doc="The selected one of its events.")
 
-    def __init__(self, jobs: Jobs) -> None:
+    def __init__(self, jobs: Jobs, notebook: Notebook) -> None:
         super().__init__()
-        self._jobs = jobs
-        self._fitted: Regimes | None = None
+        self._jobs, self._notebook = jobs, notebook
         self._reference: slice | None = None
         self._choosing_for: int | None = None  # a window
 
     def open(self, fleet: fl.Fleet, name: str) -> None:
         """Show a host's metrics at once, and its regimes when they are ready."""
-        if not fleet.ordered:
-            raise ValueError(NO_ORDER)
-        self._reset(Host(fleet, name, fleet.host(name)))
-        self.refit()
+        self._start(Host(fleet, name, fleet.host(name)))
+
+    def open_group(self, selection: Selection) -> None:
+        """Show the regimes that the selected hosts share."""
+        self._start(fitting.hosts_end_to_end(selection.level.fleet, selection.rows, selection.title))
+
+    def describe(self) -> dict[str, Any] | None:
+        """What is on screen, as plain data for `restore`. With no name, it is the selected hosts."""
+        if not self.host:
+            return None
+        reference = self._reference and [self._reference.start, self._reference.stop]
+        settings = self.fitted.settings if self.fitted else self.settings
+        return {
+            "name": None if self.host.members else self.host.name,
+            "settings": asdict(settings),
+            "reference": reference,
+        }
+
+    def restore(self, fleet: fl.Fleet, selection: Any, view: dict[str, Any]) -> None:
+        self.open_group(selection) if view["name"] is None else self.open(fleet, view["name"])
+        self._reference = view["reference"] and slice(*map(int, view["reference"]))
+        self.refit(**view["settings"])
 
     def close(self) -> None:
         self._reset(None)
 
     def preview(self, **changes: Any) -> None:
         """Follow a slider that is being dragged, from the current fit."""
-        if fitted := self._fitted:
+        if fitted := self.fitted:
             settings = self.settings = replace(self.settings, **changes)
             self._jobs.drop("regimes")
             self._jobs.submit(
@@ -69,7 +82,7 @@ class HostState(param.Parameterized):
 
     def refit(self, **changes: Any) -> None:
         """Fit afresh, so that the result depends on the settings alone."""
-        frame, earlier = self.host.frame, self._fitted
+        host, earlier = self.host, self.fitted
         settings = self.settings = replace(self.settings, **changes)
         if settings.window != self._choosing_for:
             self._jobs.drop("choice")
@@ -77,7 +90,7 @@ class HostState(param.Parameterized):
         chosen = self.chosen
         self._jobs.submit(
             "regimes",
-            lambda: fitting.fit(frame, settings, chosen, earlier),
+            lambda: fitting.fit(host, settings, chosen, earlier),
             self._settle,
             title="Finding regimes",
             abandoned=lambda: self._settle(earlier) if earlier else None,
@@ -85,7 +98,7 @@ class HostState(param.Parameterized):
 
     def judge_against(self, reference: slice | None) -> None:
         """Take some rows as the normal ones or, with None, judge the host against itself."""
-        if not (fitted := self._fitted):
+        if not (fitted := self.fitted) or self.host.members:
             return
         frame = self.host.frame
 
@@ -97,23 +110,36 @@ class HostState(param.Parameterized):
 
         self._jobs.submit("review", lambda: review(frame, fitted.model, reference), show)
 
+    def _start(self, host: Host) -> None:
+        if not host.fleet.ordered:
+            raise ValueError(NO_ORDER)
+        self._reset(host)
+        self.refit()
+
     def _reset(self, host: Host | None) -> None:
         self._jobs.drop("regimes", "preview", "choice", "review")
-        self._fitted = self._reference = self._choosing_for = None
+        self._reference = self._choosing_for = None
         self.param.update(
-            host=host, settings=RegimeSettings(), regimes=None, chosen=None, judgement=None, event=None
+            host=host,
+            settings=RegimeSettings(),
+            regimes=None,
+            fitted=None,
+            chosen=None,
+            judgement=None,
+            event=None,
         )
 
     def _settle(self, regimes: Regimes) -> None:
         self._jobs.drop("preview")
-        self._fitted = regimes
-        self.param.update(regimes=regimes, settings=regimes.settings)
+        if self.fitted:
+            self._notebook.carry(self.fitted.keys, regimes.keys)
+        self.param.update(regimes=regimes, fitted=regimes, settings=regimes.settings)
         self.judge_against(self._reference)
         if self._choosing_for is None:
-            frame, automatic = self.host.frame, RegimeSettings(window=regimes.settings.window)
+            host, automatic = self.host, RegimeSettings(window=regimes.settings.window)
             self._choosing_for = automatic.window
             title = "Choosing the number of regimes"
-            self._jobs.submit("choice", lambda: fitting.fit_model(frame, automatic), self._adopt, title=title)
+            self._jobs.submit("choice", lambda: fitting.fit_model(host, automatic), self._adopt, title=title)
 
     def _adopt(self, chosen: fl.Ticc) -> None:
         self.chosen = chosen

@@ -28,6 +28,7 @@ class _Job:
     work: Callable[[], Any]
     done: Callable[[Any], object]
     abandoned: Callable[[], None]
+    failed: Callable[[str], None] | None
     status: Status | None
     cancelled: bool = False
     reported_at: float = 0.0
@@ -58,14 +59,15 @@ class Jobs(param.Parameterized):
         *,
         title: str | None = None,
         abandoned: Callable[[], None] = lambda: None,
+        failed: Callable[[str], None] | None = None,
         interrupt: bool = True,
     ) -> None:
         """Call ``done(work())``, or ``abandoned()`` if the work fails or the user cancels it.
 
-        A job with a ``title`` shows its progress. Without ``interrupt`` the lane's running job still
-        delivers, so a dragged slider keeps drawing.
+        A failure's message goes to ``failed``, or else to `error`. A job with a ``title`` shows its progress.
+        Without ``interrupt`` the lane's running job still delivers, so a dragged slider keeps drawing.
         """
-        self._waiting[lane] = _Job(work, done, abandoned, Status(title) if title else None)
+        self._waiting[lane] = _Job(work, done, abandoned, failed, Status(title) if title else None)
         if title:
             self.error = ""
         if lane not in self._running:
@@ -81,6 +83,9 @@ class Jobs(param.Parameterized):
             if lane in self._running:
                 self._running[lane].cancelled = True
         self._publish()
+
+    def complain(self, message: str) -> None:
+        self.error = message
 
     def has(self, lane: str) -> bool:
         return lane in self._wanted()
@@ -131,17 +136,19 @@ class Jobs(param.Parameterized):
             self.post(self._publish)
 
     def _finish(self, lane: str, job: _Job, result: Any, error: str) -> None:
+        del self._running[lane]
         try:
             if job.cancelled:
                 return
             if error:
-                self.error = error
+                (job.failed or self.complain)(error)
                 job.abandoned()
             else:
                 job.done(result)
+        except ValueError as cause:
+            self.complain(str(cause))
         finally:
-            del self._running[lane]
-            if lane in self._waiting:
+            if lane in self._waiting and lane not in self._running:
                 self._start(lane)
             self._publish()
 

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 import fleetlens as fl
 from fleetlens import progress
+from fleetlens.compute import map_threads
 from fleetlens.summaries.identity import carry_over
-from fleetlens.summaries.profiles import Profile, group_profiles, profile
+from fleetlens.summaries.profiles import Profile, profile
 from fleetlens.summaries.projection import principal_plane
 from fleetlens.wording import group_name
 from fleetlens_app.palette import colour
 from fleetlens_app.state.dataset import Dataset
+from fleetlens_app.state.notebook import key_of
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,8 @@ class Settings:
     """How to group."""
 
     metric: str
-    compare: Literal["level", "shape"] = "level"
+    compare: str = "level"
+    window: tuple[int, int] | None = None  # the steps compared, as start and stop
     detail: int = 0
     radii: str | tuple[float, ...] = "auto"
 
@@ -37,13 +41,16 @@ class Scope(NamedTuple):
     dataset: Dataset
     rows: np.ndarray
     title: str = "All hosts"
+    key: str = ""  # for a name that the user gave
     parent: Level | None = None
+    pick: Any = None
 
 
 class Group(NamedTuple):
     label: int
     number: int  # gives the name and colour, and survives a re-cut
     size: int
+    key: str
     profile: Profile
 
     @property
@@ -61,7 +68,6 @@ class Level:
     settings: Settings
     model: fl.Yading
     groups: dict[int, Group]  # by label
-    profile: Profile
     points: np.ndarray  # (2, hosts), on the map
     map_shares: np.ndarray
 
@@ -79,6 +85,14 @@ class Level:
         return self.fleet.units.get(self.settings.metric, "")
 
     @property
+    def numbers(self) -> list[int]:
+        return [group.number for group in self.groups.values() if group.label >= 0]
+
+    @property
+    def keys(self) -> dict[int, str]:
+        return {group.number: group.key for group in self.groups.values()}
+
+    @property
     def path(self) -> list[Level]:
         """The levels from the whole fleet down to this one."""
         return [*(self.scope.parent.path if self.scope.parent else []), self]
@@ -88,30 +102,53 @@ def whole_fleet(dataset: Dataset) -> Scope:
     return Scope(dataset, np.arange(len(dataset.fleet)))
 
 
-def group(scope: Scope, settings: Settings, earlier: Level | None = None) -> Level:
-    """Group a scope. An ``earlier`` level of that scope lends its names and any work that still holds."""
+def group(
+    scope: Scope, settings: Settings, earlier: Level | None = None, numbers: list[int] | None = None
+) -> Level:
+    """Group a scope. An ``earlier`` level of that scope lends its numbers and any work that still holds."""
     fleet = scope.dataset.fleet
-    values = fleet.values(settings.metric)
-    radii = settings.radii if isinstance(settings.radii, str) else list(settings.radii)
-    if earlier and earlier.settings.uncut() == settings.uncut():
-        model = earlier.model.recut(detail=settings.detail, radii=radii)
-        overall, points, shares = earlier.profile, earlier.points, earlier.map_shares
-    else:
-        model = fl.Yading(
-            compare=settings.compare, ordered=fleet.ordered, radii=radii, detail=settings.detail
-        )
-        model.fit(values if len(scope.rows) == len(fleet) else values[scope.rows])
-        overall = profile(values, scope.rows)
-        points, shares = principal_plane(model.frames_)
+    values = fleet.values(settings.metric)[:, slice(*settings.window or [None])]
+    lends = earlier and earlier.settings.uncut() == settings.uncut()
+    model = earlier.model if earlier and lends else _fit(scope, settings.uncut(), values)
+    if (model.detail, model.radii) != (settings.detail, settings.radii):
+        model = model.recut(detail=settings.detail, radii=settings.radii)
     progress.report("Describing the groups")
+    points, shares = (
+        (earlier.points, earlier.map_shares) if earlier and lends else principal_plane(model.frames_)
+    )
     labels = model.labels_
-    numbers = list(range(model.n_groups_))
     if earlier and earlier.settings.metric == settings.metric:
-        known = [group.number for group in earlier.groups.values() if group.label >= 0]
-        numbers = carry_over(labels, earlier.model.labels_, known)
-    sizes = np.bincount(labels + 1)
-    groups = {
-        label: Group(label, [*numbers, -1][label], int(sizes[label + 1]), course)
-        for label, course in group_profiles(values, scope.rows, labels).items()
-    }
-    return Level(scope, settings, model, groups, overall, points, shares)
+        numbers = carry_over(labels, earlier.model.labels_, earlier.numbers)
+    elif not numbers or len(numbers) != model.n_groups_:
+        numbers = list(range(model.n_groups_))
+
+    def describe(label: int) -> Group:
+        rows = scope.rows[labels == label]
+        return Group(label, int([*numbers, -1][label]), len(rows), key_of(rows), profile(values, rows))
+
+    present = [*range(model.n_groups_), *([-1] if labels.min() < 0 else [])]
+    return Level(
+        scope,
+        settings,
+        model,
+        dict(zip(present, map_threads(describe, present), strict=True)),
+        points,
+        shares,
+    )
+
+
+def _fit(scope: Scope, settings: Settings, values: np.ndarray) -> fl.Yading:
+    everyone = len(scope.rows) == len(values)
+    if everyone and settings == Settings(settings.metric) and scope.dataset.groupings:
+        return scope.dataset.groupings[settings.metric]
+    model = fl.Yading(compare=settings.compare, ordered=scope.dataset.fleet.ordered)
+    return model.fit(values if everyone else values[scope.rows])
+
+
+def label_table(level: Level, given_names: dict[str, str]) -> pd.DataFrame:
+    """Each host of a level with its group, its outlier score and its attributes."""
+    names = {label: given_names.get(group.key, group.name) for label, group in level.groups.items()}
+    labels, attributes = level.model.labels_, level.fleet.attributes.iloc[level.scope.rows]
+    own = {"host": attributes.index, "label": labels, "group": pd.Series(labels).map(names).to_numpy()}
+    table = pd.DataFrame(own | {"outlier_score": level.model.outlier_scores_})
+    return table.join(attributes.reset_index(drop=True).rename(columns=str), rsuffix=" (attribute)")

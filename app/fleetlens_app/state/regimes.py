@@ -10,6 +10,10 @@ import pandas as pd
 
 import fleetlens as fl
 from fleetlens.summaries.identity import carry_over
+from fleetlens.summaries.profiles import evenly
+from fleetlens_app.state.notebook import key_of
+
+_MOST_MEMBERS, _MOST_ROWS = 150, 200_000
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,16 @@ class RegimeSettings:
         return replace(self, sparsity="auto", switch_penalty="auto")
 
 
+class Host(NamedTuple):
+    """One host or, with ``members``, several end to end in ``frame``."""
+
+    fleet: fl.Fleet
+    name: str
+    frame: pd.DataFrame
+    members: tuple[str, ...] = ()
+    n_hosts: int = 1  # that the members stand for
+
+
 class Graph(NamedTuple):
     edges: pd.DataFrame
     betweenness: pd.Series
@@ -38,6 +52,7 @@ class Regimes:
     labels: np.ndarray
     numbers: list[int]  # of each label: gives its name and colour, and survives a refit
     graphs: list[Graph]
+    keys: dict[int, str]  # of each number, for a name that the user gave
     preview: bool = False
 
     @property
@@ -55,13 +70,19 @@ class Regimes:
         return self.automatic_value(option) if value == "auto" else value
 
 
-def fit_model(frame: pd.DataFrame, settings: RegimeSettings) -> fl.Ticc:
-    return fl.Ticc(**vars(settings)).fit(frame)
+def hosts_end_to_end(fleet: fl.Fleet, rows: np.ndarray, title: str) -> Host:
+    """Several hosts for one shared model: all of them, or as many as a screen and a quick fit can take."""
+    shown = evenly(rows, int(np.clip(_MOST_ROWS // len(fleet.times), 2, _MOST_MEMBERS)))
+    frame = pd.DataFrame({metric: fleet.values(metric)[shown].ravel() for metric in fleet.metrics})
+    return Host(fleet, title, frame, tuple(fleet.ids[shown]), len(rows))
 
 
-def fit(
-    frame: pd.DataFrame, settings: RegimeSettings, chosen: fl.Ticc | None, earlier: Regimes | None
-) -> Regimes:
+def fit_model(host: Host, settings: RegimeSettings) -> fl.Ticc:
+    lengths = [len(host.fleet.times)] * max(len(host.members), 1)
+    return fl.Ticc(**vars(settings)).fit(host.frame, lengths=lengths)
+
+
+def fit(host: Host, settings: RegimeSettings, chosen: fl.Ticc | None, earlier: Regimes | None) -> Regimes:
     """Fit afresh. ``chosen`` is the wholly automatic fit for this window, once that is known."""
     centre = settings.unpenalised()
     if centre.n_regimes == "auto" and chosen:
@@ -70,17 +91,21 @@ def fit(
         automatic = earlier.automatic
     else:
         automatic = fit_model(
-            frame, replace(centre, n_regimes="quick") if centre.n_regimes == "auto" else centre
+            host, replace(centre, n_regimes="quick") if centre.n_regimes == "auto" else centre
         )
     model = automatic
     if settings != centre:
         # The sliders shape the regimes; they do not reopen the choice of how many there are.
         n_regimes = automatic.n_regimes_ if settings.n_regimes == "auto" else settings.n_regimes
-        model = fit_model(frame, replace(settings, n_regimes=n_regimes))
+        model = fit_model(host, replace(settings, n_regimes=n_regimes))
     numbers = list(range(model.n_regimes_))
     if earlier:
         numbers = carry_over(model.labels_, earlier.labels, earlier.numbers)
-    return Regimes(settings, automatic, model, model.labels_, numbers, _graphs(model))
+    keys = {
+        number: key_of(np.flatnonzero(model.labels_ == label), host.name)
+        for label, number in enumerate(numbers)
+    }
+    return Regimes(settings, automatic, model, model.labels_, numbers, _graphs(model), keys)
 
 
 def preview(fitted: Regimes, settings: RegimeSettings) -> Regimes:

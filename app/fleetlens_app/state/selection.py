@@ -1,15 +1,22 @@
 """Ways to pick hosts from a level, and what is shown of the picked ones."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from fleetlens.handover.resemblance import Signature, signature
 from fleetlens.summaries.profiles import Profile, profile
 from fleetlens.summaries.projection import inside_polygon
 from fleetlens.triage.makeup import Makeup, makeup
-from fleetlens_app.palette import ACCENT
+from fleetlens.triage.onset import departure
+from fleetlens_app.palette import ACCENT, ALARM
 from fleetlens_app.state.level import Level, Scope
+from fleetlens_app.state.notebook import key_of
 
 
 class Picked(NamedTuple):
@@ -35,7 +42,7 @@ class ByValue:
     value: str
 
     def pick(self, level: Level) -> Picked:
-        codes, values = level.scope.dataset.categories[self.attribute]
+        codes, values = level.scope.dataset.explainer.categories[self.attribute]
         return Picked((values == self.value)[codes[level.scope.rows]], f"{self.attribute} = {self.value}")
 
 
@@ -48,7 +55,29 @@ class ByLasso:
         return Picked(inside_polygon(level.points, np.array([self.xs, self.ys], float)), "Lasso")
 
 
-Pick = ByGroup | ByValue | ByLasso
+@dataclass(frozen=True)
+class ByFinding:
+    rank: int
+
+    def pick(self, level: Level) -> Picked:
+        rows = level.scope.dataset.findings[self.rank].rows
+        return Picked(np.isin(level.scope.rows, rows, kind="table"), f"Finding {self.rank + 1}", ALARM)
+
+
+@dataclass(frozen=True)
+class ByExplanation:
+    """All hosts that match a condition which explains another pick."""
+
+    of: Pick
+    rank: int
+
+    def pick(self, level: Level) -> Picked:
+        explanation = select(level, self.of).explanations.iloc[self.rank]
+        matches = level.scope.dataset.explainer.matches(explanation["condition"])
+        return Picked(matches[level.scope.rows], explanation["text"])
+
+
+Pick = ByGroup | ByValue | ByLasso | ByFinding | ByExplanation
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,29 +87,49 @@ class Selection:
     mask: np.ndarray
     title: str
     colour: str
-    rows: np.ndarray  # in the fleet
+    rows: np.ndarray  # in the fleet, as are the peers
+    peers: np.ndarray  # the hosts to compare with
+    onset: int | None
     profile: Profile
+    peer_profile: Profile
+    explanations: pd.DataFrame
     makeup: list[Makeup]
     n_rest: int
+
+    @cached_property
+    def key(self) -> str:
+        return key_of(self.rows)
+
+    def signature(self) -> Signature:
+        return signature(self.level.fleet, self.level.settings.metric, self.rows, self.peers, self.onset)
 
 
 def narrow(level: Level, pick: Pick) -> Scope:
     """The picked hosts, as the scope of the next level down."""
     mask, title, _ = _pick_some(level, pick)
-    return Scope(level.scope.dataset, level.scope.rows[mask], title, level)
+    rows = level.scope.rows[mask]
+    return Scope(level.scope.dataset, rows, title, key_of(rows), level, pick)
 
 
 def select(level: Level, pick: Pick | None = None) -> Selection:
     """Describe the picked hosts; by default the smallest group, which is the likeliest to be the trouble."""
     pick = pick or ByGroup(max(level.groups))
     mask, title, colour = _pick_some(level, pick)
-    dataset, rows, *_ = level.scope
-    chosen, rest = rows[mask], rows[~mask]
-    if not len(rest):
-        rest = np.delete(np.arange(len(dataset.fleet)), chosen)
-    shares = makeup(dataset.categories, chosen, rest)
+    dataset, values = level.scope.dataset, level.values
+    # Hosts that fill their level are compared with the whole fleet.
+    among = np.arange(len(dataset.fleet)) if mask.all() else level.scope.rows
+    rows = level.scope.rows[mask]
+    rest = np.delete(among, rows) if mask.all() else among[~mask]
+    if isinstance(pick, ByFinding):
+        finding = dataset.findings[pick.rank]
+        peers, onset, explanations = finding.peers, finding.onset, finding.explanations
+    else:
+        peers, explanations = rest, dataset.explainer.explain(rows, among)
+        onset = departure(values, rows, peers) if dataset.fleet.ordered and len(peers) else None
+    shares = makeup(dataset.explainer.categories, rows, rest)
+    profiles = profile(values, rows), profile(values, peers)
     return Selection(
-        level, pick, mask, title, colour, chosen, profile(level.values, chosen), shares, len(rest)
+        level, pick, mask, title, colour, rows, peers, onset, *profiles, explanations, shares, len(rest)
     )
 
 

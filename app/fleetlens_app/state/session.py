@@ -1,50 +1,110 @@
 """Everything that one browser tab is looking at."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import asdict, replace
 from typing import Any
 
 import param
 
+from fleetlens_app.offer import Offer
 from fleetlens_app.source import Source
 from fleetlens_app.state.dataset import Dataset, load
-from fleetlens_app.state.fleet import FleetState
+from fleetlens_app.state.fleet import FleetState, first_selection
 from fleetlens_app.state.host import HostState
 from fleetlens_app.state.jobs import Jobs, Post
-from fleetlens_app.state.level import Settings, group, whole_fleet
-from fleetlens_app.state.selection import Selection, select
+from fleetlens_app.state.link import describe_path, lasting_path, replay_path, trusting_no_link
+from fleetlens_app.state.notebook import Notebook, Notes
+from fleetlens_app.state.selection import Selection
+
+View = dict[str, Any]
+Check = Callable[[Dataset], bool]
+Failed = Callable[[str], None]
 
 
 class Session(param.Parameterized):
     dataset = param.Parameter(default=None, doc="The Dataset on screen, once one has loaded.")
     source = param.Parameter(default=None, doc="The Source last asked for, which may have failed to load.")
 
-    def __init__(self, post: Post) -> None:
+    def __init__(self, post: Post, offer: Offer, user: str = "") -> None:
         super().__init__()
-        self.jobs = Jobs(post)
-        self.fleet = FleetState(self.jobs)
-        self.host = HostState(self.jobs)
+        self.offer, self.user = offer, user
+        self.jobs, self.notebook = Jobs(post), Notebook()
+        self.fleet = FleetState(self.jobs, self.notebook)
+        self.host = HostState(self.jobs, self.notebook)
 
     def open(self, source: Source) -> None:
-        """Load a source and group it. What is on screen stays until that has worked."""
-        self.source = source
-        self.jobs.submit("load", lambda: _first_answer(source), self._show, title="Loading")
+        """Load a source and show its first answer. What is on screen stays until that has worked."""
+        self._load(source, {})
 
     def reread(self, **options: Any) -> None:
-        """Open the same files again, with some of the reader's options changed."""
-        self.open(replace(self.source, options={**self.source.options, **options}))
+        """Open the same source again, with some of the reader's options changed."""
+        source = replace(self.source, options={**self.source.options, **options})
+        self._load(source, {"notes": asdict(self.notebook.notes)})
 
-    def _show(self, answer: tuple[Dataset, Selection | None]) -> None:
+    def refresh(self) -> None:
+        """Ask Prometheus for the newest data, and keep as much of the view as still applies."""
+        view, source = self.view(), self.dataset.source
+        host = view.get("host")
+        view["host"] = host and host["name"] is not None and host | {"reference": None}
+        path = lasting_path(view.get("path", []))
+        view["path"] = path if len(path) > 1 else []  # at the top, new findings matter most
+        self._load(replace(source, query=replace(source.query, end=None)), view)
+
+    def view(self) -> View:
+        """What is on screen, as plain data for `restore`."""
+        view: View = {
+            "source": self.offer.describe(self.dataset.source),
+            "notes": asdict(self.notebook.notes),
+        }
+        if selection := self.fleet.selection:
+            view["path"] = describe_path(selection)
+        return view | {"host": self.host.describe()}
+
+    def restore(self, view: View, check: Check | None = None, failed: Failed | None = None) -> None:
+        """Show a view again; only its source and notes if the data, once loaded, fails the ``check``."""
+        self.jobs.drop("load")
+        try:
+            with trusting_no_link():
+                if not self.dataset:
+                    self.notebook.notes = _notes(view)  # they can be read even if the source is gone
+                self._load(self.offer.resolve(view["source"], self.user), view, check, failed)
+        except ValueError as error:
+            (failed or self.jobs.complain)(str(error))
+
+    def close(self) -> None:
+        self.jobs.close()
+        if self.dataset and self.dataset.source.upload:
+            self.dataset.source.upload.linger()
+
+    def _load(
+        self, source: Source, view: View, check: Check | None = None, failed: Failed | None = None
+    ) -> None:
+        source = self.source = source.pinned()
+
+        def work() -> tuple[Dataset, Selection | None, View]:
+            dataset = load(source)
+            usable = view if not check or check(dataset) else {"notes": view["notes"]}
+            if dataset.one_machine:
+                return dataset, None, usable
+            with trusting_no_link():
+                path = usable.get("path")
+                return dataset, replay_path(dataset, path) if path else first_selection(dataset), usable
+
+        self.jobs.submit("load", work, lambda answer: self._show(*answer), title="Loading", failed=failed)
+
+    def _show(self, dataset: Dataset, selection: Selection | None, view: View) -> None:
         self.host.close()
-        self.dataset, selection = answer
+        self.fleet.show(None)
+        self.dataset, self.notebook.notes = dataset, _notes(view)
         self.fleet.show(selection)
-        if not selection:
-            self.host.open(self.dataset.fleet, self.dataset.fleet.ids[0])
+        if host := view.get("host"):
+            with trusting_no_link():
+                self.host.restore(dataset.fleet, selection, host)
+        elif dataset.one_machine:
+            self.host.open(dataset.fleet, dataset.fleet.ids[0])
 
 
-def _first_answer(source: Source) -> tuple[Dataset, Selection | None]:
-    """The fleet grouped by its first metric. One machine has no groups, and opens on its regimes."""
-    dataset = load(source)
-    fleet = dataset.fleet
-    if len(fleet) == 1 and fleet.ordered:
-        return dataset, None
-    return dataset, select(group(whole_fleet(dataset), Settings(fleet.metrics[0])))
+def _notes(view: View) -> Notes:
+    given = Notes(**view.get("notes", {}))
+    names = {str(key): str(name) for key, name in given.names.items()}
+    return Notes(str(given.title), str(given.text), names, given.case and int(given.case))

@@ -16,7 +16,8 @@ function patch(target, source) {
 }
 
 function patchElement(old, node) {
-  const isField = old.matches("select, textarea, input:not([type=file])")
+  // The fields of a form are the user's until it is sent.
+  const isField = old.matches(":is(select, textarea, input):not([type=file], form *)")
   const value = node.value
   const typed = old.value
   for (const name of old.getAttributeNames()) {
@@ -46,6 +47,19 @@ function toggleTheme() {
   localStorage.theme = dataset.theme = dataset.theme === "dark" ? "light" : "dark"
   paintPlots()
 }
+
+function showDialog(id) {
+  for (const dialog of document.querySelectorAll("dialog")) dialog.id === id ? dialog.showModal() : dialog.close()
+}
+
+function save({name, contents}) {
+  const href = URL.createObjectURL(new Blob([contents]))
+  Object.assign(document.createElement("a"), {href, download: name}).click()
+  URL.revokeObjectURL(href)
+}
+
+// Unlike decodeURIComponent, this does not throw on a link that was cut short.
+const linked = () => new URLSearchParams("view=" + location.hash.slice(1)).get("view")
 
 export function render({model}) {
   const send = (action, value = null) => model.send_msg({action, value})
@@ -85,7 +99,8 @@ export function render({model}) {
   document.addEventListener("submit", (event) => {
     if (!event.target.dataset.submit) return
     event.preventDefault()
-    send(event.target.dataset.submit, Object.fromEntries(new FormData(event.target)))
+    const form = new FormData(event.target)
+    send(event.target.dataset.submit, Object.fromEntries([...form.keys()].map((name) => [name, form.getAll(name)])))
   })
   document.addEventListener("dragover", (event) => event.preventDefault())
   document.addEventListener("drop", (event) => {
@@ -94,7 +109,7 @@ export function render({model}) {
     upload([...event.dataTransfer.files])
   })
 
-  model.on("msg:custom", ({slots = {}, flags = {}, nextChunk, closeDialogs}) => {
+  model.on("msg:custom", ({slots = {}, flags = {}, nextChunk, dialog, link, download}) => {
     Object.assign(document.body.dataset, flags)
     for (const [name, html] of Object.entries(slots)) {
       const template = Object.assign(document.createElement("template"), {innerHTML: html})
@@ -106,10 +121,13 @@ export function render({model}) {
       }
     }
     if (nextChunk) chunks.shift()?.arrayBuffer().then((bytes) => send("upload-chunk", bytes))
-    if (closeDialogs) document.querySelectorAll("dialog").forEach((dialog) => dialog.close())
+    if (dialog !== undefined) showDialog(dialog)
+    if (link) history.replaceState(null, "", "#" + encodeURIComponent(link))
+    if (download) save(download)
   })
   Bokeh.documents[0].on_event("connection_lost", () => { document.body.dataset.offline = "yes" })
   document.getElementById("theme").addEventListener("click", toggleTheme)
   paintPlots()
-  send("ready")
+  addEventListener("hashchange", () => location.hash && send("link", linked()))
+  send("ready", linked())
 }

@@ -1,5 +1,6 @@
 """Opening other data, and correcting how it was read."""
 
+import re
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -8,56 +9,99 @@ from zoneinfo import available_timezones
 from fleetlens.io.options import ROLES
 from fleetlens_app.source import DEMO_TITLES, Source
 from fleetlens_app.state.session import Session
-from fleetlens_app.state.upload import MOST_BYTES, Upload
+from fleetlens_app.uploads import MOST_BYTES, Folder, Transfer
 from fleetlens_app.views.surface import Surface
 
 _ZONES = sorted(available_timezones())
-_CHOICES = ("columns", "zone", "date_order", "decimal", "encoding")
+_CHOICES = ("columns", "zone", "date_order", "decimal", "encoding", "separator", "step")
 
 
 class DataDialog:
     def __init__(self, surface: Surface, session: Session) -> None:
         self._surface, self._session = surface, session
-        self._upload: Callable[[], Upload | None] = lambda: None
+        self._transfer: Callable[[], Transfer | None] = lambda: None
+        self._closes_on_load = False
         surface.show("open", demos=DEMO_TITLES, most_bytes=MOST_BYTES, zones=_ZONES)
         session.param.watch(self._show, ["dataset", "source"])
-        surface.on("demo", self._open_demo)
+        session.param.watch(self._close, "dataset", onlychanged=False)
+        surface.on("demo", lambda name: self._open_link({"demo": name}))
+        surface.on("list-files", self._list_files)
+        surface.on("open-files", self._open_files)
+        surface.on("query", self._query)
+        surface.on("refresh", lambda _: session.refresh())
+        self._show()
         surface.on("read-option", self._set_option)
         surface.on("read-role", self._set_role)
         surface.on("upload-start", self._start_upload)
         surface.on("upload-chunk", self._take_chunk)
 
     def _show(self, *events: object) -> None:
-        dataset, source = self._session.dataset, self._session.source
+        offer, dataset = self._session.offer, self._session.dataset
+        source = self._session.source or offer.start
         # A file that failed to load has no receipt, yet its options are what will settle it.
         receipt = dataset.fleet.receipt if dataset and dataset.source == source else None
         self._surface.show("source", dataset=dataset, switchable=receipt and receipt.columns)
         self._surface.show("receipt", source=source, receipt=receipt, roles=ROLES)
+        if offer.prometheus:
+            self._surface.show("query", source=source)
 
-    def _open_demo(self, name: str) -> None:
-        self._surface.send(closeDialogs=True)
-        self._session.open(Source(demo=name))
+    def _list_files(self, _: None) -> None:
+        if self._session.offer.folder:
+            listing = self._session.offer.listing
+            self._session.jobs.submit(
+                "listing", listing, lambda names: self._surface.show("folder", names=names)
+            )
 
     def _set_option(self, choice: tuple[str, str]) -> None:
         option, value = choice
         if option in _CHOICES:
-            self._session.reread(**{option: value.strip() or None})
+            self._session.reread(**{option: value.strip(" ") or None})
 
     def _set_role(self, choice: tuple[str, str]) -> None:
         column, role = choice
         self._session.reread(roles={**(self._session.source.options.get("roles") or {}), column: role})
 
+    def _open_files(self, form: dict[str, list[str]]) -> None:
+        self._open_link({"files": ["./" + name for name in form["files"]]})
+
+    def _query(self, form: dict[str, list[str]]) -> None:
+        text, last, end, step = (form[name][0].strip() for name in ("queries", "last", "end", "step"))
+        start = self._session.offer.start  # its inventory and zone hold for every query
+        options = self._session.offer.describe(start).get("options", {}) if start.query else {}
+        queries = re.split(r"\n\s*\n", text)
+        self._open_link(
+            {
+                "queries": queries,
+                "last": last,
+                "end": end or None,
+                "options": options | {"step": step or None},
+            }
+        )
+
+    def _open_link(self, link: dict[str, Any]) -> None:
+        self._open(self._session.offer.resolve(link, self._session.user))
+
+    def _open(self, source: Source) -> None:
+        self._closes_on_load = True
+        self._session.open(source)
+
+    def _close(self, *events: object) -> None:
+        if self._closes_on_load:
+            self._closes_on_load = False
+            self._surface.send(dialog="")
+
     def _start_upload(self, files: list[dict[str, Any]]) -> None:
-        self._surface.send(closeDialogs=True)
+        self._surface.send(dialog="")
         jobs = self._session.jobs
-        upload = Upload([(file["name"], file["size"]) for file in files])
-        self._upload = weakref.ref(upload)  # its job owns it, so a cancelled upload leaves no files
+        transfer = Transfer(Folder([(file["name"], file["size"]) for file in files], self._session.user))
+        self._transfer = weakref.ref(transfer)  # its job owns it, so a cancelled upload leaves no files
 
         def receive() -> Source:
-            return upload.receive(lambda: jobs.post(lambda: self._surface.send(nextChunk=True)))
+            folder = transfer.receive(lambda: jobs.post(lambda: self._surface.send(nextChunk=True)))
+            return Source(folder.paths, upload=folder)
 
         jobs.submit("load", receive, self._session.open, title="Uploading")
 
     def _take_chunk(self, chunk: bytes) -> None:
-        if upload := self._upload():
-            upload.offer(chunk)
+        if transfer := self._transfer():
+            transfer.offer(chunk)

@@ -22,6 +22,7 @@ class Diagnostics:
         self._surface, self._jobs, self._state = surface, session.jobs, session.host
         self.pane = pn.pane.Bokeh(sizing_mode="stretch_both", margin=0)
         self._state.param.watch(self._draw, "judgement")
+        self._state.param.watch(lambda event: self._switch("regimes"), "host")
         surface.on("tab", self._switch)
         self._switch("regimes")
 

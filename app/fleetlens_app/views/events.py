@@ -1,5 +1,9 @@
-"""A host's anomalous events, ranked."""
+"""A host's anomalous events, ranked; for a group, when each member changed."""
 
+import numpy as np
+
+from fleetlens.summaries.runs import staircase
+from fleetlens_app.rendering import render
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.surface import Surface
 
@@ -10,15 +14,27 @@ class Events:
     def __init__(self, surface: Surface, session: Session) -> None:
         self._surface = surface
         self._state = state = session.host
-        state.param.watch(self._show, ["host", "judgement", "event"])
+        state.param.watch(self._show, ["host", "fitted", "judgement", "event"])
         surface.on("event", self._choose)
         surface.on("clear-reference", lambda _: state.judge_against(None))
 
     def _show(self, *events: object) -> None:
-        if host := self._state.host:
-            context = {"fleet": host.fleet, "judgement": self._state.judgement}
+        if not (host := self._state.host):
+            return
+        context = {"host": host, "fleet": host.fleet, "judgement": self._state.judgement}
+        self._surface.flag(subject="group" if host.members else "host")
+        self._surface.show("reference", **context)
+        if not host.members:
             self._surface.show("events", chosen=self._state.event, most=MOST_EVENTS, **context)
-            self._surface.show("reference", **context)
+        elif fitted := self._state.fitted:
+            labels = fitted.labels.reshape(len(host.members), -1)
+            order, latest = staircase(labels)
+            entries = [(host.members[row], np.flatnonzero(labels[row] == latest)[:1]) for row in order]
+            self._surface.fill(
+                "events", render("rollout.html", entries=entries, number=fitted.numbers[latest], **context)
+            )
+        else:
+            self._surface.fill("events", "")
 
     def _choose(self, rank: int) -> None:
         events = self._state.judgement.review.events

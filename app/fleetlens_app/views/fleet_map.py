@@ -19,6 +19,7 @@ _MOST_DOTS = 1000
 _CELL_PIXELS = 3
 _TAP_PIXELS = 12
 _NAME_PIXELS = 15
+_MOST_CORNERS = 50
 _NO_DOTS: dict[str, list] = {"x": [], "y": [], "colour": [], "host": [], "group": []}
 
 
@@ -88,7 +89,7 @@ class FleetMap:
 
     def _lasso(self, event: SelectionGeometry) -> None:
         if event.final and event.geometry["type"] == "poly":
-            self._state.select(ByLasso(tuple(event.geometry["x"]), tuple(event.geometry["y"])))
+            self._state.select(ByLasso(*(_corners(event.geometry[side]) for side in "xy")))
 
     def _tap(self, event: Tap) -> None:
         level, view = self._state.level, viewport(self.plot)
@@ -97,6 +98,11 @@ class FleetMap:
         pixels = np.abs(across) + np.abs(up)
         if pixels.min() < _TAP_PIXELS:
             self._state.select(ByGroup(int(level.model.labels_[pixels.argmin()])))
+
+
+def _corners(coordinates: list[float]) -> tuple[float, ...]:
+    """Few enough, and short enough, to fit in a link."""
+    return tuple(float(f"{value:.6g}") for value in coordinates[:: 1 + len(coordinates) // _MOST_CORNERS])
 
 
 def _group_names(selection: Selection, visible: np.ndarray, view: Viewport) -> dict[str, list]:

@@ -33,7 +33,8 @@ class _Edge(NamedTuple):
 
 class Graphs:
     def __init__(self, surface: Surface, session: Session) -> None:
-        self._surface, self._state = surface, session.host
+        self._surface, self._state, self._notebook = surface, session.host, session.notebook
+        session.notebook.param.watch(self._show, "notes")
         self._state.param.watch(self._show, ["regimes", "host", "event"])
 
     def _show(self, *events: object) -> None:
@@ -49,12 +50,12 @@ class Graphs:
                 cards.append(
                     {
                         "name": regime_name(number),
+                        "key": regimes.keys[number],
                         "colour": colour(number),
                         "share": rows[label] / rows.sum(),
                         "stretches": stretches[label],
                         "nodes": nodes.values(),
                         "edges": _edges(graph, nodes),
-                        "n_edges": len(graph.edges),
                         "lit": lit,
                         "broken": [
                             (nodes[a].at, nodes[b].at) for a, b in event.broken if {a, b} <= nodes.keys()
@@ -63,7 +64,7 @@ class Graphs:
                         else [],
                     }
                 )
-        self._surface.show("graphs", regimes=regimes, cards=cards)
+        self._surface.show("graphs", regimes=regimes, cards=cards, names=self._notebook.notes.names)
 
 
 def _nodes(graph: Graph) -> dict[str, _Node]:

@@ -1,20 +1,26 @@
 """The grouping controls, a card for each group, and the selection's make-up."""
 
+from typing import Any
+
 import numpy as np
 
 from fleetlens.summaries.lines import value_range
 from fleetlens_app.shading import MOST_LINES
-from fleetlens_app.state.selection import ByGroup, ByValue
+from fleetlens_app.state.selection import ByExplanation, ByFinding, ByGroup, ByValue
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.surface import Surface
 
 
 class Groups:
     def __init__(self, surface: Surface, session: Session) -> None:
-        self._surface = surface
+        self._surface, self._notebook = surface, session.notebook
         self._state = state = session.fleet
         state.param.watch(self._show_controls, ["settings", "level"])
         state.param.watch(self._show_selection, "selection")
+        session.notebook.param.watch(self._rename, "notes")
+        surface.on("finding", state.show_finding)
+        surface.on("drill-explanation", lambda rank: state.drill(ByExplanation(state.selection.pick, rank)))
+        surface.on("clear-window", lambda _: state.regroup(window=None))
         surface.on("metric", lambda metric: state.regroup(metric=metric))
         surface.on("compare", lambda compare: state.regroup(compare=compare))
         surface.on("detail", lambda detail: state.regroup(detail=int(detail), radii="auto"))
@@ -27,16 +33,24 @@ class Groups:
         if level := self._state.level:
             self._surface.show("grouping", settings=self._state.settings, fleet=level.fleet)
 
+    def _rename(self, event: Any) -> None:
+        if event.old.names != event.new.names:
+            self._show_selection()
+
     def _show_selection(self, *events: object) -> None:
         if not (selection := self._state.selection):
             return
-        level = selection.level
+        level, names = selection.level, self._notebook.notes.names
         bands = {label: np.array(group.profile) for label, group in level.groups.items()}
         shared = value_range(np.array(list(bands.values())))
         # Levels compare on one scale; shapes each fill their card.
         by_level = level.settings.compare == "level"
         scales = {label: shared if by_level else value_range(band) for label, band in bands.items()}
         selected = selection.pick.label if isinstance(selection.pick, ByGroup) else None
-        self._surface.show("cards", level=level, scales=scales, selected=selected)
-        self._surface.show("selection", selection=selection, level=level, most_lines=MOST_LINES)
+        self._surface.show("cards", level=level, scales=scales, selected=selected, names=names)
+        rank = selection.pick.rank if isinstance(selection.pick, ByFinding) else None
+        self._surface.show(
+            "findings", findings=level.scope.dataset.findings, fleet=level.fleet, selected=rank
+        )
+        self._surface.show("selection", selection=selection, level=level, most_lines=MOST_LINES, names=names)
         self._surface.show("makeup", selection=selection)

@@ -11,6 +11,8 @@ class Header:
         session.jobs.param.watch(lambda event: surface.show("error", error=event.new), "error")
         session.fleet.param.watch(self._show_path, "level")
         session.host.param.watch(self._show_path, "host")
+        session.notebook.param.watch(self._show_path, "notes")
+        self._show_status()
         surface.on("cancel", lambda _: session.jobs.cancel())
         surface.on("dismiss", lambda _: session.jobs.param.update(error=""))
         surface.on("climb", self._climb)
@@ -22,7 +24,12 @@ class Header:
 
     def _show_path(self, *events: object) -> None:
         level, host = self._session.fleet.level, self._session.host.host
-        self._surface.show("breadcrumbs", path=level.path if level else [], host=host)
+        self._surface.show(
+            "breadcrumbs",
+            path=level.path if level else [],
+            host=host,
+            names=self._session.notebook.notes.names,
+        )
         self._surface.flag(view="host" if host else "fleet" if level else "empty")
 
     def _climb(self, depth: int) -> None:

@@ -1,86 +1,114 @@
-"""Every line of the selected hosts, shaded, beside the median of all."""
+"""Every line of the selected hosts, shaded, beside those of their peers."""
+
+from typing import Any
 
 import numpy as np
-from bokeh.models import ColumnDataSource, HoverTool, PlainText, WheelZoomTool
+from bokeh.models import HoverTool, PlainText, WheelZoomTool
 
 from fleetlens.summaries.lines import envelope, value_range
 from fleetlens.summaries.profiles import evenly
 from fleetlens.wording import moments
-from fleetlens_app.palette import NEUTRAL
+from fleetlens_app.palette import ALARM, NEUTRAL
 from fleetlens_app.shading import MOST_LINES, shade_lines
-from fleetlens_app.state.selection import Selection
+from fleetlens_app.state.selection import ByFinding, Selection
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.plots import (
     INK,
+    Columns,
     ImageLayer,
     new_plot,
     on_viewport_change,
     set_range,
     viewport,
 )
-from fleetlens_app.views.time_axis import TimeAxis
+from fleetlens_app.views.time_axis import Brush, TimeAxis
 
 _MOST_POINTS = 1200
 _HOSTS_FOR_RANGE = 2000
+_PEERS_DRAWN = 100
+_LEAST_WINDOW = 2
 
 
 class Lines:
     def __init__(self, session: Session) -> None:
         self._jobs, self._state = session.jobs, session.fleet
-        self._dataset: object = None
-        self.plot = plot = new_plot("lines", "box_zoom,pan,reset", min_border_left=48)
-        self._image = ImageLayer(plot)
-        self._medians = ColumnDataSource({"x": [], "selected": [], "all": [], "when": []})
-        plot.line("x", "all", source=self._medians, color=NEUTRAL, line_dash=[4, 3], line_width=1.5)
-        median = plot.line("x", "selected", source=self._medians, line_width=1.2)
+        self.plot = plot = new_plot("lines", "pan,reset", min_border_left=48)
+        self._peers, self._image = ImageLayer(plot, "peers"), ImageLayer(plot)
+        self._medians, self._onset = Columns("medians", "x", "own", "peers", "when"), Columns("onset", "x")
+        plot.vspan("x", source=self._onset.source, color=ALARM, line_dash=[3, 3])
+        plot.line("x", "peers", source=self._medians.source, color=NEUTRAL, line_dash=[4, 3], line_width=1.5)
+        median = plot.line("x", "own", source=self._medians.source, line_width=1.2)
         median.glyph.tags = INK
         zoom = WheelZoomTool(dimensions="width")
-        tooltips = [("At", "@when"), ("Median", "@selected"), ("All hosts", "@all")]
+        tooltips = [("At", "@when"), ("Median", "@own"), ("Peers", "@peers")]
         plot.add_tools(
             zoom, HoverTool(renderers=[median], tooltips=tooltips, mode="vline", visible=False, limit=1)
         )
         plot.toolbar.active_scroll = zoom
+        self._brush = Brush(plot, "Group by a stretch of time", self._brushed)
+        session.param.watch(self._set_axis, "dataset")
         self._state.param.watch(self._show, "selection")
         on_viewport_change(plot, self._redraw)
+
+    def _set_axis(self, event: Any) -> None:
+        self._axis = TimeAxis(event.new.fleet)
+        self._axis.apply(self.plot)
 
     def _show(self, *events: object) -> None:
         if not (selection := self._state.selection):
             return
-        level = selection.level
-        if level.scope.dataset is not self._dataset:
-            self._dataset, self._axis = level.scope.dataset, TimeAxis(level.fleet)
-            self._axis.apply(self.plot)
-        steps, medians = envelope(
-            np.column_stack([selection.profile.median, level.profile.median]), _MOST_POINTS
-        )
-        self._medians.data = {
-            "x": self._axis.positions[steps],
-            "selected": medians[:, 0],
-            "all": medians[:, 1],
-            "when": moments(level.fleet, steps),
-        }
+        level, axis = selection.level, self._axis
+        medians = np.column_stack([selection.profile.median, selection.peer_profile.median])
+        steps, medians = envelope(medians, _MOST_POINTS)
+        when = moments(level.fleet, steps)
+        self._medians.set(x=axis.positions[steps], own=medians[:, 0], peers=medians[:, 1], when=when)
+        self._onset.set(x=axis.edges(np.array([] if selection.onset is None else [selection.onset])))
+        self._brush.show(axis, level.settings.window and slice(*level.settings.window))
         self.plot.yaxis.axis_label = PlainText(
             level.settings.metric + (f" ({level.unit})" if level.unit else "")
         )
         set_range(self.plot.y_range, *_extent(selection), margin=0.04)
+        self.plot.x_range.start, self.plot.x_range.end = axis.edges(
+            np.array([_first_shown(selection), len(axis.positions)])
+        )
         self._redraw()
 
     def _redraw(self) -> None:
         if not (selection := self._state.selection):
             return
-        view = viewport(self.plot)
+        view, values = viewport(self.plot), selection.level.values
         in_steps = view._replace(x=self._axis.steps(view.x))
+        peers = evenly(selection.peers, _PEERS_DRAWN if isinstance(selection.pick, ByFinding) else 0)
 
-        def shade() -> np.ndarray:
-            return shade_lines(
-                selection.level.values, evenly(selection.rows, MOST_LINES), selection.colour, in_steps
-            )
+        def shade() -> list[np.ndarray | None]:
+            layers = [(peers, NEUTRAL), (evenly(selection.rows, MOST_LINES), selection.colour)]
+            return [
+                shade_lines(values, rows, colour, in_steps) if len(rows) else None for rows, colour in layers
+            ]
 
-        self._jobs.submit("lines", shade, lambda image: self._image.show(image, view))
+        def show(images: list[np.ndarray | None]) -> None:
+            self._peers.show(images[0], view)
+            self._image.show(images[1], view)
+
+        self._jobs.submit("lines", shade, show)
+
+    def _brushed(self, x: tuple[float, float]) -> None:
+        steps = self._axis.rows(x)
+        if steps.stop - steps.start >= _LEAST_WINDOW:
+            self._state.regroup(window=(steps.start, steps.stop))
+
+
+def _first_shown(selection: Selection) -> int:
+    """Usually step 0; but a finding of the last minutes would be a sliver of the whole day."""
+    if selection.onset is None or not isinstance(selection.pick, ByFinding):
+        return 0
+    n_steps = len(selection.profile.median)
+    return max(n_steps - max(12 * (n_steps - selection.onset), 60), 0)
 
 
 def _extent(selection: Selection) -> tuple[float, float]:
     """The range of the selection's values, and of the median that they are compared with."""
     sample = selection.level.values[evenly(selection.rows, _HOSTS_FOR_RANGE)]
     extremes = [extreme.reduce(sample, axis=None) for extreme in (np.fmin, np.fmax)]
-    return value_range(np.append(selection.level.profile.median, extremes))
+    peers = selection.peer_profile
+    return value_range(np.append(peers if isinstance(selection.pick, ByFinding) else peers.median, extremes))

@@ -34,7 +34,10 @@ class Members:
         surface.on("members-page", lambda page: self._ask(page=max(page, 0)))
         surface.on("members-sort", self._sort)
         surface.on("open-host", lambda name: session.host.open(session.dataset.fleet, name))
-        surface.on("find-host", lambda form: session.host.open(session.dataset.fleet, form["host"].strip()))
+        surface.on("open-group", lambda _: session.host.open_group(session.fleet.selection))
+        surface.on(
+            "find-host", lambda form: session.host.open(session.dataset.fleet, form["host"][0].strip())
+        )
 
     def _reset(self, *events: object) -> None:
         self._query = _Query()
@@ -94,6 +97,6 @@ def _matches(selection: Selection, search: str) -> np.ndarray:
 
     dataset = selection.level.scope.dataset
     found = contains(dataset.fleet.ids[selection.rows])
-    for codes, values in dataset.categories.values():
+    for codes, values in dataset.explainer.categories.values():
         found = found | contains(values)[codes[selection.rows]]
     return found

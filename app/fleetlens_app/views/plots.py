@@ -98,13 +98,16 @@ def on_viewport_change(plot: figure, redraw: Callable[[], None]) -> None:
 class ImageLayer:
     """A picture, made on the server, of what lies in a plot's viewport."""
 
-    def __init__(self, plot: figure) -> None:
-        self._picture = Columns(f"{plot.name}-image", "image", "x", "y", "dw", "dh")
+    def __init__(self, plot: figure, name: str = "image") -> None:
+        self._picture = Columns(f"{plot.name}-{name}", "image", "x", "y", "dw", "dh")
         plot.image_rgba("image", "x", "y", "dw", "dh", source=self._picture.source)
+
+    def clear(self) -> None:
+        self._picture.clear()
 
     def show(self, image: np.ndarray | None, view: Viewport) -> None:
         (x0, x1), (y0, y1) = view.x, view.y
         if image is None:
-            self._picture.clear()
+            self.clear()
         else:
             self._picture.set(image=[image], x=[x0], y=[y0], dw=[x1 - x0], dh=[y1 - y0])

@@ -1,7 +1,6 @@
 """Under the timeline: the score of each number of regimes, and two regimes side by side."""
 
 from fleetlens.anomaly.comparison import compare_regimes
-
 from fleetlens.wording import regime_name
 from fleetlens_app.rendering import render
 from fleetlens_app.state.session import Session
@@ -13,9 +12,9 @@ class RegimeDetails:
         self._surface, self._jobs = surface, session.jobs
         self._state = state = session.host
         self._pair: dict[str, int] = {}  # by regime number
-        state.param.watch(self._show_scores, ["host", "chosen", "judgement"])
+        state.param.watch(self._show_scores, ["host", "chosen", "fitted"])
         state.param.watch(lambda event: self._pair.clear(), "host")
-        state.param.watch(self._compare, ["host", "judgement"])
+        state.param.watch(self._compare, ["host", "fitted"])
         surface.on("compare-regimes", self._choose)
 
     def _show_scores(self, *events: object) -> None:
@@ -27,12 +26,12 @@ class RegimeDetails:
         self._compare()
 
     def _compare(self, *events: object) -> None:
-        host, judgement = self._state.host, self._state.judgement
-        if not judgement or len(judgement.regimes.numbers) < 2:
+        host, fitted = self._state.host, self._state.fitted
+        if not fitted or len(fitted.numbers) < 2:
             self._jobs.drop("comparison")
-            self._surface.show("comparison", comparison=None, fitted=bool(judgement))
+            self._surface.show("comparison", comparison=None, fitted=bool(fitted))
             return
-        numbers = judgement.regimes.numbers
+        numbers = fitted.numbers
         pair = {
             side: self._pair[side] if self._pair.get(side) in numbers else default
             for side, default in [("first", numbers[0]), ("second", numbers[-1])]
@@ -40,9 +39,7 @@ class RegimeDetails:
         names = {number: regime_name(number) for number in sorted(numbers)}
 
         def work() -> str:
-            comparison = compare_regimes(
-                host.frame, judgement.regimes.model, *map(numbers.index, pair.values())
-            )
+            comparison = compare_regimes(host.frame, fitted.model, *map(numbers.index, pair.values()))
             return render(
                 "comparison.html", comparison=comparison, pair=pair, names=names, units=host.fleet.units
             )

@@ -15,7 +15,7 @@ from fleetlens_app.views.plots import Columns
 from fleetlens_app.views.time_axis import TimeAxis
 
 LINE_BOTTOM, LINE_TOP = 0.08, 0.72  # within a lane of height 1, whose name stands above
-_NAMED_PIXELS = 14
+_LETTER_PIXELS = 10
 
 
 class Visible(NamedTuple):
@@ -47,7 +47,7 @@ class Ribbon:
     def place(self, bottom: float, top: float) -> None:
         self._wash.bottom, self._band.top, self._letters.y = bottom, top, (1 + top) / 2
 
-    def draw(self, regimes: Regimes | None, visible: Visible) -> None:
+    def draw(self, regimes: Regimes | None, visible: Visible, names: dict[str, str]) -> None:
         if not regimes:
             self._data.clear()
             return
@@ -56,13 +56,17 @@ class Ribbon:
         starts, stops, labels = runs(regimes.labels[rows][::stride])
         left, right = axis.edges(rows.start + stride * np.array([starts, stops]))
         numbers = [regimes.numbers[label] for label in labels]
-        wide = (stops - starts) / stops[-1] * points / 2 > _NAMED_PIXELS
+        rooms = (stops - starts) / stops[-1] * points / 2 // _LETTER_PIXELS
+        titles = {
+            number: f"{regime_name(number)} {names.get(key, '')}".strip()
+            for number, key in regimes.keys.items()
+        }
         self._data.set(
             left=left,
             right=right,
             middle=(left + right) / 2,
             colour=[colour(number) for number in numbers],
-            name=[regime_name(number) if fits else "" for number, fits in zip(numbers, wide, strict=True)],
+            name=[titles[number][: int(room)] for number, room in zip(numbers, rooms, strict=True)],
         )
 
 

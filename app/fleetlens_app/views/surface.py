@@ -1,14 +1,11 @@
 """The page's HTML, behind one Panel component: views fill its slots and hear its controls."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from panel.custom import JSComponent
 
-from fleetlens_app.rendering import render
-
-STATIC = Path(__file__).parents[1] / "static"
+from fleetlens_app.rendering import STATIC, render
 
 
 class Channel(JSComponent):
@@ -63,9 +60,11 @@ class Surface:
         if self._ready:
             self.channel.send(message)
 
-    def _send_all(self, _: Any) -> None:
+    def _send_all(self, link: str) -> None:
         self._ready = True
         self.send(slots=self._slots, flags=self._flags)
+        if link:
+            self._act({"action": "link", "value": link})
         self._on_ready()
 
     def _act(self, message: dict[str, Any]) -> None:

@@ -5,12 +5,14 @@ from bokeh.events import Tap
 from bokeh.models import CrosshairTool, FixedTicker, HoverTool, LabelSet, WheelZoomTool
 
 from fleetlens.summaries.lines import envelope, value_range
+from fleetlens.summaries.profiles import percentiles
 from fleetlens.wording import moments, number
 from fleetlens_app.palette import NEUTRAL
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.events import MOST_EVENTS
 from fleetlens_app.views.plots import INK, Columns, new_plot, on_viewport_change, set_range, viewport
 from fleetlens_app.views.ribbon import LINE_BOTTOM, LINE_TOP, Ribbon, ScoreLane, Visible
+from fleetlens_app.views.stack import Stack
 from fleetlens_app.views.time_axis import Brush, TimeAxis
 
 _POINTS_PER_PIXEL = 2
@@ -23,10 +25,11 @@ class Timeline:
 
     def __init__(self, session: Session) -> None:
         self._state = state = session.host
+        self._notebook = session.notebook
         self.plot = plot = new_plot("timeline", "xpan,reset", min_border_left=48)
         plot.grid.visible = False
         plot.yaxis.ticker = self._ticker = FixedTicker()
-        self._ribbon, self._score = Ribbon(plot), ScoreLane(plot)
+        self._ribbon, self._stack, self._score = Ribbon(plot), Stack(plot), ScoreLane(plot)
         self._lanes, self._names = Columns("lanes", "x", "y"), Columns("lane-names", "y", "text")
         self._readout = Columns("readout", "x")
         self._ticks: dict[float, str] = {}
@@ -51,6 +54,7 @@ class Timeline:
 
         state.param.watch(self._show_host, "host")
         state.param.watch(self._draw_ribbon, "regimes")
+        session.notebook.param.watch(self._draw_ribbon, "notes")
         state.param.watch(self._draw_score, "judgement")
         state.param.watch(self._mark_events, ["judgement", "event"])
         on_viewport_change(plot, self._draw)
@@ -60,12 +64,19 @@ class Timeline:
         if not (host := self._state.host):
             return
         self._axis, self._values = TimeAxis(host.fleet), host.frame.to_numpy()
+        if host.members:
+            medians = percentiles(self._values.reshape(len(host.members), -1), [0.5])
+            self._values = medians.reshape(-1, host.frame.shape[1])
         self._axis.apply(self.plot)
         units = host.fleet.units
         names = [f"{metric} ({units[metric]})" if metric in units else metric for metric in host.frame]
-        self._names.set(y=LINE_TOP + 0.02 - np.arange(len(names) + 1), text=["anomaly score", *names])
+        self._names.set(
+            y=LINE_TOP + 0.02 - np.arange(len(names) + 1),
+            text=["", *(f"{name}, median" for name in names)] if host.members else ["anomaly score", *names],
+        )
         self._hover.tooltips = [("At", "@when"), *((name, f"@lane{lane}") for lane, name in enumerate(names))]
-        extent = -len(names), 1 + min(0.06 * (len(names) + 1), 0.45)
+        self._top = 0.8 * len(names) + 0.5 if host.members else 1 + min(0.06 * (len(names) + 1), 0.45)
+        extent = -len(names), self._top
         self._ribbon.place(*extent)
         self.plot.min_height = _LANE_PIXELS * (len(names) + 1)
         set_range(self.plot.y_range, *extent)
@@ -96,8 +107,10 @@ class Timeline:
         self._draw_score()
 
     def _draw_ribbon(self, *events: object) -> None:
-        if self._state.host:
-            self._ribbon.draw(self._state.regimes, self._visible())
+        if host := self._state.host:
+            regimes, visible = self._state.regimes, self._visible()
+            self._ribbon.draw(None if host.members else regimes, visible, self._notebook.notes.names)
+            self._stack.draw(host, regimes, visible, self._top)
 
     def _draw_score(self, *events: object) -> None:
         if self._state.host:
@@ -113,6 +126,9 @@ class Timeline:
             self._brush.show(self._axis, self._state.judgement and self._state.judgement.reference)
 
     def _tap(self, tap: Tap) -> None:
+        if member := self._stack.host_at(tap.y):
+            self._state.open(self._state.host.fleet, member)
+            return
         view = viewport(self.plot)
         reach = _TAP_PIXELS * np.ptp(view.x) / view.width
         rows = self._axis.rows((tap.x - reach, tap.x + reach), margin=1)

@@ -138,7 +138,7 @@ def check_url(url: str) -> str:
     parts = urlsplit(url)
     if "@" in url or parts.query:
         raise ValueError(
-            f"Keep credentials out of the Prometheus address; set {_PREFIX}TOKEN, or {_PREFIX}USER and _PASSWORD."
+            f"Keep credentials out of the Prometheus address; set {_PREFIX}TOKEN, or _USER and _PASSWORD."
         )
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError("Give the Prometheus address as http://host:port, with any path prefix.")

@@ -35,7 +35,7 @@ def parse_label_sets(names: Sequence[str]) -> pd.DataFrame | None:
 
 
 def label_table(sets: Sequence[Mapping[str, str]]) -> pd.DataFrame:
-    """A row for each label set, with the label that names the host under `HOST`."""
+    """A row for each label set. The label that names the host is under `HOST`, and its name in ``attrs``."""
     labels = pd.DataFrame(list(sets), index=range(len(sets)), dtype="str")
     labels = labels.where(labels != "")
     given = labels.pop(HOST) if HOST in labels else pd.Series(index=labels.index, dtype="str")
@@ -60,6 +60,7 @@ def label_table(sets: Sequence[Mapping[str, str]]) -> pd.DataFrame:
     else:
         hosts = given
     labels[HOST] = hosts.fillna(given)
+    labels.attrs[HOST] = hosts.name if hosts.name in others and hosts.name not in labels else None
     return labels
 
 

@@ -1,5 +1,6 @@
 """The options that settle what a file leaves open."""
 
+import re
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Literal, TypeAlias, TypedDict
@@ -63,8 +64,11 @@ def step_seconds(options: ReadOptions) -> float | None:
     """The option ``step`` as a number."""
     if (step := options.get("step")) is None:
         return None
+    text = re.sub(
+        r"(?<=\d)[dw](?![a-z])", lambda unit: unit[0].upper(), str(step)
+    )  # PromQL's 7d is pandas' 7D
     try:
-        seconds = pd.Timedelta(step).total_seconds() if str(step)[-1:].isalpha() else float(step)
+        seconds = pd.Timedelta(text).total_seconds() if text[-1:].isalpha() else float(text)
     except ValueError:
         seconds = 0.0
     if not 1e-6 <= seconds < 1e10:

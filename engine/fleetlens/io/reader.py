@@ -108,6 +108,7 @@ class _Reading:
             layout="; ".join(dict.fromkeys(self.layouts)),
             roles=self.roles,
             columns=self.columns,
+            host_label=self.parts[0].host_label or assembly.receipt.host_label,
             inventory=". ".join(matches) or None,
             notes=(*self._source_notes(), *notes),
         )

@@ -62,6 +62,7 @@ class Part:
     stem: str
     axis: Axis
     attributes: pd.DataFrame  # indexed by host
+    host_label: str | None = None  # the Prometheus label that named the hosts
     metrics: dict[str | None, Samples] = field(default_factory=dict)
     units: dict[str | None, str] = field(default_factory=dict)
 
@@ -79,7 +80,7 @@ def identify(
         distinct = _tell_apart(*plain, hosts, labels, measures[0].samples, notes)
         (host_codes, host_names), (metric_codes, metric_names) = map(pd.factorize, distinct)
     attributes = _latest(labels, host_codes, metric_codes, axis, measures[0].samples, notes)
-    part = Part(name, stem, axis, attributes.set_axis(host_names))
+    part = Part(name, stem, axis, attributes.set_axis(host_names), labels.attrs.pop(HOST, None))
     for measure in measures:
         for code, samples in enumerate(_by_metric(measure.samples, metric_codes, len(metric_names))):
             column = measure.name if len(measures) > 1 or not metric_names[code] else None

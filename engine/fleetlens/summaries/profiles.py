@@ -4,8 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetlens.compute import map_threads
-
 # The median of this many hosts lies within about 2% of the middle rank.
 _MOST_HOSTS = 512
 
@@ -52,11 +50,3 @@ def percentiles(values: np.ndarray, shares: list[float]) -> np.ndarray:
 def profile(values: np.ndarray, rows: np.ndarray) -> Profile:
     """The profile of ``values[rows]``, from a sample where there are many."""
     return Profile(*percentiles(values[evenly(rows, _MOST_HOSTS)], [0.1, 0.5, 0.9]))
-
-
-def group_profiles(values: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> dict[int, Profile]:
-    """The profile of each label, where ``labels[i]`` belongs to ``values[rows[i]]``. Outliers come last."""
-    present = np.flatnonzero(np.bincount(labels + 1)) - 1
-    groups = sorted(present.tolist(), key=lambda label: label < 0)
-    profiles = map_threads(lambda label: profile(values, rows[labels == label]), groups)
-    return dict(zip(groups, profiles, strict=True))

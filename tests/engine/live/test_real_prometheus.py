@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import fleetlens as fl
+from fleetlens.handover.selector import promql_selector
 from fleetlens_app.cli import main
 from support.prometheus import START, prometheus
 
@@ -76,6 +77,15 @@ def test_an_error_names_its_cause(url, query, options, message):
 def test_a_missing_path_prefix_is_suggested(url):
     with pytest.raises(ValueError, match="path prefix"):
         read(url.removesuffix("/metrics/eu"), "cpu")
+
+
+def test_an_exported_selector_matches_exactly_its_hosts(tmp_path):
+    chosen = ["a.b:9100", 'q"uote', "back\\slash", "(x|y)+[z]{2}$", "üñí", "new\nline"]
+    names = [*chosen, "aXb:9100", "x", "a.b:91000"]
+    series = {f"up{{pod={json.dumps(name, ensure_ascii=False)}}}": range(241) for name in names}
+    with prometheus(tmp_path, series) as url:
+        selector = promql_selector(chosen, read(url, "up").receipt.host_label)
+        assert sorted(read(url, "up" + selector).ids) == sorted(chosen)
 
 
 def test_the_command_line_queries(url, capsys):

@@ -1,0 +1,26 @@
+"""`fleetlens report`: the findings and groups as one offline HTML file."""
+
+from argparse import Namespace
+
+from fleetlens.wording import printable
+from fleetlens_app.arguments import source_of
+from fleetlens_app.commands.output import Output
+from fleetlens_app.handover.exports import html_report
+from fleetlens_app.handover.snapshot import take_snapshot
+from fleetlens_app.state.dataset import Dataset
+from fleetlens_app.state.fleet import first_selection
+from fleetlens_app.state.notebook import Notes
+
+
+def run(arguments: Namespace) -> Output:
+    source, path = source_of(arguments), arguments.output
+    if path.exists() and any(path.samefile(file) for file in source.files() if file.exists()):
+        raise ValueError(f"The report would overwrite its own data, {path.name}.")
+    dataset = Dataset(source)
+    selection = None if dataset.one_machine else first_selection(dataset)
+    snapshot = take_snapshot(dataset, selection, Notes(arguments.title))
+    snapshot["selection"] = None  # nobody has selected anything
+    path.write_text(html_report(snapshot), encoding="utf-8")
+    sentences = [finding["title"] for finding in snapshot["findings"]]
+    lines = [*map(printable, sentences or ["Nothing unusual."]), "", f"Wrote {path}"]
+    return Output("\n".join(lines), {"report": str(path), "findings": sentences})

@@ -1,0 +1,1 @@
+"""Handing a triage over: its snapshot, saved cases and exports."""

@@ -1,0 +1,123 @@
+"""Saved cases, in one SQLite file. Rows are only ever added, so no save can undo another."""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from platformdirs import user_data_path
+
+from fleetlens.handover.resemblance import Signature, resemblance
+
+FORMAT_VERSION = 1
+_SCHEMA = """
+CREATE TABLE cases (
+    id INTEGER PRIMARY KEY,
+    revises INTEGER REFERENCES cases,
+    saved_at TEXT NOT NULL,
+    author TEXT NOT NULL,
+    title TEXT NOT NULL,
+    notes TEXT NOT NULL,
+    signatures TEXT NOT NULL,
+    data_digest TEXT NOT NULL,
+    view TEXT NOT NULL,
+    snapshot TEXT NOT NULL
+)"""
+_LATEST = "FROM cases WHERE id NOT IN (SELECT revises FROM cases WHERE revises IS NOT NULL) ORDER BY id DESC"
+
+
+class Entry(NamedTuple):
+    """A case as it is listed."""
+
+    id: int
+    saved_at: str
+    author: str
+    title: str
+    notes: str
+
+
+class Case(NamedTuple):
+    entry: Entry
+    data_digest: str
+    view: dict[str, Any]
+    snapshot: dict[str, Any]
+
+
+class Cases:
+    def __init__(self, path: Path | None = None) -> None:
+        self.path = path or Path(os.getenv("FLEETLENS_CASES") or user_data_path("fleetlens") / "cases.sqlite")
+
+    def save(
+        self,
+        snapshot: dict[str, Any],
+        view: dict[str, Any],
+        signatures: list[Signature],
+        *,
+        data_digest: str,
+        author: str = "",
+        revises: int | None = None,
+    ) -> int:
+        """Add a case and return its id. It replaces, in the list, the one that it ``revises``."""
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        texts = snapshot["title"], snapshot["notes"], json.dumps(signatures), data_digest
+        row = revises, now, author, *texts, json.dumps(view), json.dumps(snapshot)
+        with self._connect("The case was not saved") as database:
+            database.execute("BEGIN IMMEDIATE")
+            if not self._version(database):
+                database.execute(_SCHEMA)
+                database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            added = database.execute(
+                "INSERT INTO cases VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row
+            ).lastrowid
+            database.execute("COMMIT")
+        return int(added or 0)
+
+    def entries(self) -> list[Entry]:
+        """The latest revision of each case, newest first. If two people revised one, both are there."""
+        return [Entry(*row) for row in self._select(_LATEST)]
+
+    def open(self, number: int) -> Case:
+        for *entry, digest, view, snapshot in self._select(
+            "FROM cases WHERE id = ?", "data_digest, view, snapshot", number
+        ):
+            return Case(Entry(*entry), digest, json.loads(view), json.loads(snapshot))
+        raise ValueError(f"There is no saved case {number} on this server.")
+
+    def resembling(self, signature: Signature) -> list[tuple[Entry, str]]:
+        """The cases about hosts that resemble these, each with the likeness in words."""
+        alike = []
+        for *entry, saved in self._select(_LATEST, "signatures"):
+            likenesses = (resemblance(signature, Signature(*fields)) for fields in json.loads(saved))
+            if likeness := next(filter(None, likenesses), None):
+                alike.append((Entry(*entry), likeness))
+        return alike
+
+    def _select(self, clause: str, more_columns: str = "", *arguments: object) -> list[Any]:
+        if not self.path.exists():
+            return []
+        columns = ", ".join(filter(None, [*Entry._fields, more_columns]))
+        with self._connect("The saved cases cannot be read") as database:
+            return (
+                database.execute(f"SELECT {columns} {clause}", arguments).fetchall()
+                if self._version(database)
+                else []
+            )
+
+    def _version(self, database: sqlite3.Connection) -> int:
+        version = database.execute("PRAGMA user_version").fetchone()[0]
+        if version > FORMAT_VERSION:
+            raise ValueError(f"{self.path.name} was written by a newer FleetLens; upgrade to use its cases.")
+        return version
+
+    @contextmanager
+    def _connect(self, failure: str) -> Iterator[sqlite3.Connection]:
+        try:
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with closing(sqlite3.connect(self.path, timeout=30, isolation_level=None)) as database:
+                yield database
+        except (sqlite3.Error, OSError) as error:
+            raise ValueError(f"{failure}: {getattr(error, 'strerror', error)} ({self.path.name}).") from error

@@ -1,0 +1,86 @@
+"""Files to take away."""
+
+import re
+from typing import Any
+
+from fleetlens.handover.selector import promql_selector
+from fleetlens.handover.tables import spreadsheet_csv
+from fleetlens.receipt import counted
+from fleetlens.wording import printable
+from fleetlens_app.handover.snapshot import take_snapshot
+from fleetlens_app.rendering import STYLE, render
+from fleetlens_app.state.dataset import Dataset
+from fleetlens_app.state.level import label_table
+from fleetlens_app.state.notebook import Notes
+from fleetlens_app.state.selection import Selection
+
+EXPORTS = {
+    "hosts.txt": "Host list",
+    "selector.promql": "PromQL selector",
+    "labels.csv": "Labels (CSV)",
+    "labels.parquet": "Labels (Parquet)",
+    "summary.md": "Markdown summary",
+    "report.html": "HTML report",
+}
+_MOST_LISTED = 50
+# What could start markup, a link, a mention or a table cell.
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*_{}\[\]<>()#+\-!|~&$@=]|(?<=www)\.|:(?=\D)|^\s*\d+\.")
+
+
+def export(name: str, dataset: Dataset, selection: Selection | None, notes: Notes) -> bytes:
+    """The contents of one of `EXPORTS`."""
+    if name in ("summary.md", "report.html"):
+        snapshot = take_snapshot(dataset, selection, notes)
+        return (markdown_summary(snapshot) if name == "summary.md" else html_report(snapshot)).encode()
+    if not selection:
+        raise ValueError("One machine has no hosts to list or label.")
+    if name.startswith("labels."):
+        table = label_table(selection.level, notes.names)
+        return spreadsheet_csv(table) if name == "labels.csv" else table.to_parquet(index=False)
+    hosts = dataset.fleet.ids[selection.rows]
+    if name == "selector.promql":
+        return promql_selector(hosts, dataset.fleet.receipt.host_label).encode()
+    return "".join(printable(host) + "\n" for host in hosts).encode()
+
+
+def html_report(snapshot: dict[str, Any]) -> str:
+    """One file that asks nothing of the network."""
+    return render("report.html", snapshot=snapshot, style=STYLE)
+
+
+def markdown_summary(snapshot: dict[str, Any]) -> str:
+    parts = [f"# {_plain(snapshot['title'])}"]
+    parts += [
+        "\\\n".join(map(_plain, paragraph.strip().splitlines()))
+        for paragraph in snapshot["notes"].split("\n\n")
+    ]
+    parts += [
+        "## Findings",
+        *(map(_subject, snapshot["findings"]) if snapshot["findings"] else ["Nothing unusual."]),
+    ]
+    if snapshot["selection"]:
+        parts += ["## Selection", _subject(snapshot["selection"])]
+    parts += ["## Data", "\n".join(f"- {label}: {_plain(text)}" for label, text in snapshot["receipt"])]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _subject(subject: dict[str, Any]) -> str:
+    lines = ["### " + _plain(": ".join(filter(None, [subject["name"], subject["title"]]))), ""]
+    for row in subject["explanations"]:
+        counts = (
+            f"{row['matched']:,} match, {row['unexplained']:,} do not, and {row['fine']:,} other hosts match"
+        )
+        alike = f" Cannot be told apart from {_plain('; '.join(row['alike']))}." if row["alike"] else ""
+        lines.append(f"- **{_plain(row['text'])}**: {counts}.{alike}")
+    more = subject["n_hosts"] - _MOST_LISTED
+    listed = ", ".join(map(_plain, subject["hosts"][:_MOST_LISTED])) + (
+        f" and {more:,} more" if more > 0 else ""
+    )
+    lines.append(f"- {counted(subject['n_hosts'], 'host')}: {listed}")
+    if selector := subject["selector"]:
+        lines += ["", "```promql", selector, "```"]  # one line that starts with a brace cannot end the fence
+    return "\n".join(lines)
+
+
+def _plain(text: str) -> str:
+    return _MARKDOWN_SYNTAX.sub(lambda found: found[0][:-1] + "\\" + found[0][-1], printable(text.strip()))

@@ -1,0 +1,99 @@
+"""Saving and opening cases, and noticing when the selection resembles one."""
+
+from typing import Any, NamedTuple
+
+import param
+
+from fleetlens.handover.resemblance import signature
+from fleetlens_app.handover.cases import Case, Cases
+from fleetlens_app.handover.snapshot import take_snapshot
+from fleetlens_app.state.dataset import Dataset
+from fleetlens_app.state.session import Session
+
+
+class Opened(NamedTuple):
+    case: Case
+    caveat: str = ""  # what has become of its source
+
+
+class Casebook(param.Parameterized):
+    entries = param.Parameter(default=(), doc="The saved cases, as listed.")
+    similar = param.Parameter(default=(), doc="(Entry, likeness) of the cases that the selection resembles.")
+    opened = param.Parameter(default=None, doc="The case last Opened.")
+    saved = param.Parameter(default=None, doc="The view as it was last saved.")
+
+    def __init__(self, session: Session, cases: Cases) -> None:
+        super().__init__()
+        self._session, self._cases = session, cases
+        session.fleet.param.watch(self._look_for_similar, "selection")
+
+    def list(self) -> None:
+        self._session.jobs.submit(
+            "cases", self._cases.entries, lambda entries: self.param.update(entries=entries)
+        )
+
+    def save(self) -> None:
+        session = self._session
+        dataset, selection, notes = session.dataset, session.fleet.selection, session.notebook.notes
+        if not dataset:
+            raise ValueError("Open some data before saving a case.")
+        if session.jobs.has("save"):
+            return
+        view = session.view()
+
+        def work() -> int:
+            signatures = [selection.signature()] if selection else []
+            signatures += [
+                signature(dataset.fleet, finding.metric, finding.rows, finding.peers, finding.onset)
+                for finding in dataset.findings[:1]
+            ]
+            snapshot = take_snapshot(dataset, selection, notes)
+            details: dict[str, Any] = {
+                "data_digest": dataset.digest,
+                "author": session.user,
+                "revises": notes.case,
+            }
+            return self._cases.save(snapshot, view, signatures, **details)
+
+        def done(number: int) -> None:
+            if session.dataset is dataset:
+                session.notebook.write(case=number)
+                self.saved = view | {"notes": view["notes"] | {"case": number}}
+            self.list()
+
+        session.jobs.submit("save", work, done)
+
+    def open(self, number: int) -> None:
+        """Show what a case found, from the case itself, then bring its view back if its source allows."""
+        self._session.jobs.submit("open-case", lambda: self._cases.open(number), self._resume)
+
+    def _resume(self, case: Case) -> None:
+        session = self._session
+        self.opened = Opened(case)
+
+        def caveat(text: str) -> None:
+            self.opened = Opened(case, text)
+
+        def unchanged(dataset: Dataset) -> bool:
+            same = dataset.digest == case.data_digest
+            if not same:
+                session.jobs.post(
+                    lambda: caveat("Its data has changed since. The page behind shows today’s.")
+                )
+            return same
+
+        def gone(reason: str) -> None:
+            caveat(f"Its source is gone, so this is as it was saved. {reason}")
+
+        view = case.view | {"notes": case.view["notes"] | {"case": case.entry.id}}
+        session.restore(view, unchanged, gone)
+
+    def _look_for_similar(self, *events: object) -> None:
+        self.similar = ()
+        self._session.jobs.drop("similar")
+        if (selection := self._session.fleet.selection) and self._cases.path.exists():
+            self._session.jobs.submit(
+                "similar",
+                lambda: self._cases.resembling(selection.signature()),
+                lambda alike: self.param.update(similar=alike),
+            )

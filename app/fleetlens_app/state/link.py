@@ -1,0 +1,88 @@
+"""A view as plain data, for the URL and saved cases, and the way back. It is part of the cases' format."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+from fleetlens_app.state.dataset import Dataset
+from fleetlens_app.state.level import Level, Scope, Settings, group, whole_fleet
+from fleetlens_app.state.selection import (
+    ByExplanation,
+    ByFinding,
+    ByGroup,
+    ByLasso,
+    ByValue,
+    Pick,
+    Selection,
+    narrow,
+    select,
+)
+
+_PICKS: dict[str, Any] = {
+    "group": ByGroup,
+    "value": ByValue,
+    "lasso": ByLasso,
+    "finding": ByFinding,
+    "explanation": ByExplanation,
+}
+
+
+def describe_path(selection: Selection) -> list[dict[str, Any]]:
+    """Each level's settings, and what was picked there: to drill into or, on the last, to select."""
+    path = selection.level.path
+    picks = [*(level.scope.pick for level in path[1:]), selection.pick]
+    return [
+        {"settings": asdict(level.settings), "numbers": level.numbers, "pick": _describe_pick(pick)}
+        for level, pick in zip(path, picks, strict=True)
+    ]
+
+
+def replay_path(dataset: Dataset, path: list[dict[str, Any]]) -> Selection:
+    """Walk a described path again. A step with no pick selects the default."""
+    scope = whole_fleet(dataset)
+    for step in path[:-1]:
+        scope = narrow(_replay_level(scope, step), _replay_pick(step["pick"]))
+    pick = path[-1].get("pick")
+    return select(_replay_level(scope, path[-1]), pick and _replay_pick(pick))
+
+
+def lasting_path(path: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """As much of a path as means the same on newer data: its steps by attribute."""
+    lasting = []
+    for step in path:
+        lasting.append(
+            {"settings": {name: step["settings"][name] for name in ("metric", "compare", "detail")}}
+        )
+        if step["pick"]["by"] != "value":
+            break
+        lasting[-1]["pick"] = step["pick"]
+    return lasting
+
+
+@contextmanager
+def trusting_no_link() -> Iterator[None]:
+    """Anyone can write a link, so a fault in its shape is bad input."""
+    try:
+        yield
+    except (LookupError, TypeError, AttributeError) as error:
+        raise ValueError("That link is damaged, or its data has changed.") from error
+
+
+def _replay_level(scope: Scope, step: dict[str, Any]) -> Level:
+    settings: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value for name, value in step["settings"].items()
+    }
+    return group(scope, Settings(**settings), numbers=step.get("numbers"))
+
+
+def _describe_pick(pick: Pick) -> dict[str, Any]:
+    fields = vars(pick) | ({"of": _describe_pick(pick.of)} if isinstance(pick, ByExplanation) else {})
+    return {"by": next(name for name, kind in _PICKS.items() if isinstance(pick, kind)), **fields}
+
+
+def _replay_pick(described: dict[str, Any]) -> Pick:
+    fields: dict[str, Any] = {
+        name: _replay_pick(value) if name == "of" else value for name, value in described.items()
+    }
+    return _PICKS[fields.pop("by")](**fields)

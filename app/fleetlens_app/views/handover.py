@@ -1,0 +1,77 @@
+"""The URL, notes, saved cases and exports."""
+
+import json
+from typing import Any
+
+from fleetlens_app.handover.cases import Cases
+from fleetlens_app.handover.exports import EXPORTS, export
+from fleetlens_app.state.casebook import Casebook
+from fleetlens_app.state.session import Session
+from fleetlens_app.views.surface import Surface
+
+
+class Handover:
+    def __init__(self, surface: Surface, session: Session) -> None:
+        self._surface, self._session = surface, session
+        self._casebook = casebook = Casebook(session, Cases())
+        notebook = session.notebook
+        for state, names in [
+            (session.fleet, ["selection"]),
+            (session.host, ["host", "judgement", "fitted"]),
+            (notebook, ["notes"]),
+            (casebook, ["saved"]),
+        ]:
+            state.param.watch(self._show_view, names)
+        casebook.param.watch(lambda event: surface.show("cases", entries=event.new), "entries")
+        casebook.param.watch(self._show_similar, "similar")
+        casebook.param.watch(self._show_opened, "opened")
+        surface.on("title", lambda title: notebook.write(title=title))
+        surface.on("notes", lambda text: notebook.write(text=text))
+        surface.on("rename", lambda pair: notebook.rename(*pair))
+        surface.on("list-cases", lambda _: casebook.list())
+        surface.on("save-case", lambda _: casebook.save())
+        surface.on("open-case", casebook.open)
+        surface.on("export", self._export)
+        surface.on("link", self.follow)
+        self._show_view()
+
+    def follow(self, link: str) -> None:
+        """Show the view that the URL's fragment describes."""
+        try:
+            view = json.loads(link)
+        except ValueError:
+            raise ValueError("That link is damaged, or its data has changed.") from None
+        self._session.restore(view)
+
+    def _show_view(self, *events: object) -> None:
+        session = self._session
+        shown = session.fleet.selection or session.host.host
+        # While a link loads, the URL must keep naming it.
+        view = session.view() if shown and not session.jobs.has("load") else None
+        if view:
+            self._surface.send(link=json.dumps(view, separators=(",", ":")))
+        context = {"notes": session.notebook.notes, "selection": session.fleet.selection, "exports": EXPORTS}
+        self._surface.show(
+            "handover", saved=view and view == self._casebook.saved, ready=bool(shown), **context
+        )
+
+    def _show_similar(self, event: Any) -> None:
+        current = self._session.notebook.notes.case
+        self._surface.show(
+            "similar", cases=[(entry, why) for entry, why in event.new if entry.id != current][:3]
+        )
+
+    def _show_opened(self, event: Any) -> None:
+        self._surface.show("case", **event.new._asdict())
+        if not event.new.caveat:
+            self._surface.send(dialog="case")
+
+    def _export(self, name: str) -> None:
+        session = self._session
+        subject = session.dataset, session.fleet.selection, session.notebook.notes
+        session.jobs.submit(
+            f"export {name in EXPORTS and name}",
+            lambda: export(name, *subject),
+            lambda contents: self._surface.send(download={"name": f"fleetlens-{name}", "contents": contents}),
+            title="Exporting",
+        )

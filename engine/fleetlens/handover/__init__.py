@@ -1,0 +1,1 @@
+"""What leaves FleetLens for other tools, and recognising an incident that was seen before."""

@@ -1,0 +1,130 @@
+import json
+import shutil
+import sqlite3
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from fleetlens_app.handover.cases import Cases
+from fleetlens_app.rendering import render
+from support.sessions import Tab, write_fleet
+
+FORMAT_1 = Path(__file__).parent / "fixtures" / "cases-format-1.sqlite"
+
+
+def save(cases, title, **details):
+    return cases.save({"title": title, "notes": "n"}, {}, [], data_digest="", **details)
+
+
+@pytest.fixture
+def cases(tmp_path):
+    return Cases(tmp_path / "data" / "cases.sqlite")
+
+
+def test_the_first_released_format_opens_whole(tmp_path):
+    cases = Cases(Path(shutil.copy(FORMAT_1, tmp_path)))
+    (entry,) = cases.entries()
+    assert (entry.title, entry.notes) == ("Rack r3 ran hot", "Fans replaced.\nWatch it – 温度.")
+    page = render("case.html", case=cases.open(entry.id), caveat="")
+    assert all(text in page for text in ("Fans replaced.", "rack = r3", "hot rack", "h030"))
+
+    tab = Tab(write_fleet(tmp_path / "load.parquet"), cases=cases)
+    assert [found.id for found, _ in tab.casebook.similar] == [entry.id]
+    tab.do(tab.session.restore, cases.open(entry.id).view)
+    assert tab.session.jobs.error == ""
+    assert tab.session.fleet.level.scope.title == "zone = a"
+    assert tab.session.notebook.notes.text == entry.notes
+
+
+def test_saves_at_the_same_moment_all_survive(cases):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda number: save(Cases(cases.path), f"case {number}"), range(24)))
+    assert {entry.title for entry in cases.entries()} == {f"case {number}" for number in range(24)}
+
+
+def test_two_revisions_of_one_case_are_both_listed(cases):
+    first = save(cases, "first")
+    save(cases, "mine", revises=first)
+    save(cases, "theirs", revises=first)
+    assert [entry.title for entry in cases.entries()] == ["theirs", "mine"]
+    assert cases.open(first).entry.title == "first"
+
+
+def test_a_kill_during_saves_loses_none_that_returned(cases):
+    script = f"""
+from pathlib import Path
+from fleetlens_app.handover.cases import Cases
+for _ in range(500):
+    snapshot = {{"title": "t", "notes": "", "bulk": "x" * 300_000}}
+    print(Cases(Path({str(cases.path)!r})).save(snapshot, {{}}, [], data_digest=""), flush=True)
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as saver:
+        returned = {int(saver.stdout.readline()) for _ in range(10)}
+        saver.kill()
+    listed = {entry.id for entry in cases.entries()}
+    assert returned <= listed
+    assert all(len(cases.open(number).snapshot["bulk"]) == 300_000 for number in listed)
+    assert save(cases, "after") == max(listed) + 1
+
+
+def test_a_full_disk_gives_a_message_and_keeps_the_earlier_cases(cases, monkeypatch):
+    save(cases, "earlier")
+    connect = sqlite3.connect
+
+    def on_a_full_disk(*arguments, **options):
+        database = connect(*arguments, **options)
+        database.execute("PRAGMA max_page_count = 3")
+        return database
+
+    monkeypatch.setattr(sqlite3, "connect", on_a_full_disk)
+    with pytest.raises(ValueError, match=r"not saved.*disk is full"):
+        save(cases, "x" * 100_000)
+    assert [entry.title for entry in cases.entries()] == ["earlier"]
+
+
+def test_a_newer_format_is_left_alone(cases):
+    save(cases, "earlier")
+    with closing(sqlite3.connect(cases.path)) as database:
+        database.execute("PRAGMA user_version = 99")
+    with pytest.raises(ValueError, match="newer FleetLens"):
+        save(cases, "later")
+
+
+@pytest.mark.parametrize(
+    ("change", "caveat"),
+    [
+        (Path.touch, ""),
+        (Path.unlink, "source is gone"),
+        (lambda path: write_fleet(path, seed=1), "has changed"),
+    ],
+)
+def test_a_case_opens_whatever_became_of_its_source(cases, tmp_path, change, caveat):
+    path = write_fleet(tmp_path / "load.parquet")
+    tab = Tab(path, cases=cases)
+    tab.session.notebook.write(text="Fans replaced.")
+    tab.do(tab.casebook.save)
+    change(path)
+    later = Tab(path, cases=cases)
+    later.do(later.casebook.open, cases.entries()[0].id)
+    opened = later.casebook.opened
+    assert caveat in opened.caveat
+    assert bool(opened.caveat) == bool(caveat)
+    assert opened.case.snapshot["notes"] == later.session.notebook.notes.text == "Fans replaced."
+    assert "r3" in json.dumps(opened.case.snapshot["findings"][0])
+
+
+def test_the_same_trouble_elsewhere_recalls_the_case_and_other_trouble_does_not(cases, tmp_path):
+    def open_day(name, **incident):
+        (tmp_path / name).mkdir()
+        return Tab(write_fleet(tmp_path / name / "load.parquet", **incident), cases=cases)
+
+    monday = open_day("monday")
+    monday.do(monday.casebook.save)
+    assert [why for _, why in open_day("tuesday", seed=1, rack=20, onset=40).casebook.similar] == [
+        "the same pattern"
+    ]
+    assert not open_day("wednesday", seed=2, rack=20, rise=-15).casebook.similar
