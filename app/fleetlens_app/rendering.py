@@ -51,6 +51,7 @@ _templates = Environment(
 _templates.filters.update(
     counted=counted,
     dependency=wording.dependency,
+    relation=wording.relation,
     number=wording.number,
     percent=wording.percent,
     thousands="{:,}".format,

@@ -65,14 +65,16 @@ def regime_name(number: int) -> str:
     return ascii_uppercase[number] if number < len(ascii_uppercase) else str(number + 1)
 
 
+def relation(edge: Any) -> str:
+    """A row of `Ticc.graph`, such as "latency follows iowait after 2 steps"."""
+    source = "itself" if edge.source == edge.target else edge.source
+    verb = "moves against" if edge.strength < 0 else "follows" if edge.lag else "moves with"
+    return f"{edge.target} {verb} {source}" + (f" after {counted(edge.lag, 'step')}" if edge.lag else "")
+
+
 def dependency(edge: Any) -> str:
-    """A row of `Ticc.graph`, such as "latency follows iowait after 2 steps (+0.41)"."""
-    if edge.lag:
-        source = "itself" if edge.source == edge.target else edge.source
-        verb = "follows" if edge.strength > 0 else "moves against"
-        return f"{edge.target} {verb} {source} after {counted(edge.lag, 'step')} ({edge.strength:+.2f})"
-    verb = "moves with" if edge.strength > 0 else "moves against"
-    return f"{edge.target} {verb} {edge.source} ({edge.strength:+.2f})"
+    """A `relation` with its strength."""
+    return f"{relation(edge)} ({edge.strength:+.2f})"
 
 
 def printable(text: str) -> str:

@@ -3,6 +3,7 @@ from pathlib import Path
 import pandas as pd
 from playwright.sync_api import expect
 
+from fleetlens_app.state.link import decode, encode
 from fleetlens_datasets.demos import bad_rack
 from support.prometheus import START, prometheus
 from support.serving import fleetlens_serve
@@ -88,7 +89,7 @@ def test_files_of_the_data_folder_open_and_a_link_to_any_other_does_not(visit, t
         console.page.get_by_label("Files on the server").select_option("offered.parquet")
         console.page.get_by_role("button", name="Open", exact=True).click()
         expect(console(".source")).to_contain_text("offered.parquet")
-        console.page.goto(console.settle().page.url.replace("offered", "..%2Fprivate"))
+        console.page.goto(server.url + "#" + encode({"source": {"files": ["../private.parquet"]}}))
         expect(console("[data-slot=error]")).to_contain_text("does not offer")
 
 
@@ -109,7 +110,8 @@ def test_prometheus_is_queried_and_refreshed_and_its_secret_stays_out_of_the_pag
         page.get_by_label("PromQL").fill("cpu")
         page.get_by_role("button", name="Run query").click()
         expect(console(".source")).to_contain_text("12 hosts")
-        assert "hunter2" not in console.settle().page.url + page.content() + server.log.read_text()
+        link = decode(console.settle().page.url.partition("#")[2])
+        assert "hunter2" not in str(link) + page.content() + server.log.read_text()
         console(".source").get_by_role("button", name="Refresh").click()
         expect(console("[data-slot=error]")).to_contain_text("no series matched")
         expect(console(".source")).to_contain_text("12 hosts")

@@ -19,7 +19,7 @@ def write_fleet(path, seed=0, rack=3, onset=80, rise=30, prefix="h"):
     attributes = {
         "host": [f"{prefix}{host:03}" for host in hosts],
         "rack": [f"r{host // 10}" for host in hosts],
-        "zone": ["ab"[host // 10 % 3 > 0] for host in hosts],
+        "zone": ["abb"[host // 10 % 3] for host in hosts],
     }
     pd.DataFrame(attributes).join(pd.DataFrame(values).add_prefix("t")).to_parquet(path)
     return path

@@ -1,5 +1,8 @@
 """A view as plain data, for the URL and saved cases, and the way back. It is part of the cases' format."""
 
+import json
+import zlib
+from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -19,6 +22,8 @@ from fleetlens_app.state.selection import (
     select,
 )
 
+_DAMAGED = "That link is damaged, or its data has changed."
+_MOST_BYTES = 1_000_000
 _PICKS: dict[str, Any] = {
     "group": ByGroup,
     "value": ByValue,
@@ -26,6 +31,22 @@ _PICKS: dict[str, Any] = {
     "finding": ByFinding,
     "explanation": ByExplanation,
 }
+
+
+def encode(view: dict[str, Any]) -> str:
+    """A view as a URL's fragment, which browsers keep out of requests and so out of logs."""
+    return (
+        urlsafe_b64encode(zlib.compress(json.dumps(view, separators=(",", ":")).encode(), 9))
+        .decode()
+        .rstrip("=")
+    )
+
+
+def decode(fragment: str) -> dict[str, Any]:
+    try:
+        return json.loads(zlib.decompressobj().decompress(urlsafe_b64decode(fragment + "=="), _MOST_BYTES))
+    except (ValueError, zlib.error, RecursionError):
+        raise ValueError(_DAMAGED) from None
 
 
 def describe_path(selection: Selection) -> list[dict[str, Any]]:
@@ -66,7 +87,7 @@ def trusting_no_link() -> Iterator[None]:
     try:
         yield
     except (LookupError, TypeError, AttributeError) as error:
-        raise ValueError("That link is damaged, or its data has changed.") from error
+        raise ValueError(_DAMAGED) from error
 
 
 def _replay_level(scope: Scope, step: dict[str, Any]) -> Level:

@@ -65,8 +65,9 @@ class Session(param.Parameterized):
         self.jobs.drop("load")
         try:
             with trusting_no_link():
+                notes = _notes(view)
                 if not self.dataset:
-                    self.notebook.notes = _notes(view)  # they can be read even if the source is gone
+                    self.notebook.notes = notes  # they can be read even if the source is gone
                 self._load(self.offer.resolve(view["source"], self.user), view, check, failed)
         except ValueError as error:
             (failed or self.jobs.complain)(str(error))

@@ -58,9 +58,6 @@ function save({name, contents}) {
   URL.revokeObjectURL(href)
 }
 
-// Unlike decodeURIComponent, this does not throw on a link that was cut short.
-const linked = () => new URLSearchParams("view=" + location.hash.slice(1)).get("view")
-
 export function render({model}) {
   const send = (action, value = null) => model.send_msg({action, value})
   const fixedValue = (element) => JSON.parse(element.dataset.value ?? "null")
@@ -122,12 +119,12 @@ export function render({model}) {
     }
     if (nextChunk) chunks.shift()?.arrayBuffer().then((bytes) => send("upload-chunk", bytes))
     if (dialog !== undefined) showDialog(dialog)
-    if (link) history.replaceState(null, "", "#" + encodeURIComponent(link))
+    if (link) history.replaceState(null, "", "#" + link)
     if (download) save(download)
   })
   Bokeh.documents[0].on_event("connection_lost", () => { document.body.dataset.offline = "yes" })
   document.getElementById("theme").addEventListener("click", toggleTheme)
   paintPlots()
-  addEventListener("hashchange", () => location.hash && send("link", linked()))
-  send("ready", linked())
+  addEventListener("hashchange", () => location.hash && send("link", location.hash.slice(1)))
+  send("ready", location.hash.slice(1))
 }

@@ -51,7 +51,7 @@ def _plots(judgement: Judgement) -> Row:
     limit = {"color": NEUTRAL, "line_dash": "dashed", "line_width": 1.5, "backend": "bokeh"}
 
     counts, edges = np.histogram(spe, np.geomspace(min(spe.min(), 0.5), max(spe.max(), 2), 40))
-    bars = hv.Histogram((edges, counts), _SPE, "Steps").opts(
+    bars = hv.Histogram((edges, counts), kdims=_SPE, vdims="Steps").opts(
         color=ACCENT, line_color=None, logx=True, backend="bokeh"
     )
 

@@ -128,8 +128,8 @@ def _draw(selection: Selection, view: Viewport) -> _Drawing:
     names = _group_names(selection, visible, view)
     # Smaller groups lie on top of larger ones, and the selection on top of all, the rest being faded.
     palette = [NEUTRAL, *(group.colour for group in level.groups.values() if group.label >= 0)]
-    colours = [colour + opacity for opacity in ("90", "ff") for colour in palette]
-    layers = labels + 1 + len(palette) * selection.mask
+    colours = [*(colour + "90" for colour in palette), selection.colour + "ff"]
+    layers = np.where(selection.mask, len(palette), labels + 1)
     if len(visible) > _MOST_DOTS:
         cells = view._replace(width=-(-view.width // _CELL_PIXELS), height=-(-view.height // _CELL_PIXELS))
         return _Drawing(shade_points(level.points, layers, colours, cells), _NO_DOTS, names)

@@ -1,11 +1,11 @@
 """The URL, notes, saved cases and exports."""
 
-import json
 from typing import Any
 
 from fleetlens_app.handover.cases import Cases
 from fleetlens_app.handover.exports import EXPORTS, export
 from fleetlens_app.state.casebook import Casebook
+from fleetlens_app.state.link import decode, encode
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.surface import Surface
 
@@ -32,16 +32,8 @@ class Handover:
         surface.on("save-case", lambda _: casebook.save())
         surface.on("open-case", casebook.open)
         surface.on("export", self._export)
-        surface.on("link", self.follow)
+        surface.on("link", lambda fragment: session.restore(decode(fragment)))
         self._show_view()
-
-    def follow(self, link: str) -> None:
-        """Show the view that the URL's fragment describes."""
-        try:
-            view = json.loads(link)
-        except ValueError:
-            raise ValueError("That link is damaged, or its data has changed.") from None
-        self._session.restore(view)
 
     def _show_view(self, *events: object) -> None:
         session = self._session
@@ -49,7 +41,7 @@ class Handover:
         # While a link loads, the URL must keep naming it.
         view = session.view() if shown and not session.jobs.has("load") else None
         if view:
-            self._surface.send(link=json.dumps(view, separators=(",", ":")))
+            self._surface.send(link=encode(view))
         context = {"notes": session.notebook.notes, "selection": session.fleet.selection, "exports": EXPORTS}
         self._surface.show(
             "handover", saved=view and view == self._casebook.saved, ready=bool(shown), **context
