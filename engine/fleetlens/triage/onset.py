@@ -1,17 +1,159 @@
-"""When a selection of hosts departed from its peers."""
+"""When a selection of hosts departed from its peers.
+
+Each host is set against twins: the peers that were most like it early on. The median gap between hosts and
+twins is flat until the departure, whatever cycles they share.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from fleetlens.compute import serial_blas
 from fleetlens.summaries.profiles import evenly, percentiles
+from fleetlens.triage.jumps import median_of_three
+from fleetlens.triage.leads import others
+from fleetlens.triage.scan import FEWEST_STEPS, frames_of, units_of
+
+_MOST_MEMBERS = 40
+_MOST_PEERS = 512
+_MOST_VALUES = 1_000_000
+_FEWEST_TRIPLES = 7
+_LEVEL_WEIGHT = 0.3  # Twins should share a shape above all; a constant gap does no harm.
 
 
-def departure(values: np.ndarray, rows: np.ndarray, peers: np.ndarray | None = None) -> int | None:
-    """The step at which the hosts ``rows`` departed from ``peers`` (by default the rest), if they did."""
-    peers = np.setdiff1d(np.arange(len(values)), rows) if peers is None else peers
-    if not len(rows) or not len(peers) or values.shape[1] < 8:
+class Twins(NamedTuple):
+    """Some hosts beside the peers that were most like them."""
+
+    rows: np.ndarray  # of the twins
+    series: np.ndarray  # (host and three twins, matches, steps), each less its early mean
+    gap: np.ndarray  # (steps,) the median of host less twins, in units of ``scale``
+    scale: float
+    company: float  # how many other hosts were like these, for each one of them
+    n_members: int
+
+
+class Excursion(NamedTuple):
+    """A course stays ``size`` away from its baseline from ``start`` up to ``stop``."""
+
+    start: int
+    stop: int
+    size: float
+    clarity: float  # the size over the largest swing at other times
+
+
+def departure(values: np.ndarray, rows: ArrayLike, peers: ArrayLike | None = None) -> int | None:
+    """The step at which the hosts ``rows`` of ``values``, (hosts, steps), departed from ``peers``.
+
+    The peers are by default all other hosts. None if the hosts never clearly departed, as when they differ
+    throughout, or again and again.
+    """
+    with serial_blas():
+        found = find_departure(values, np.asarray(rows, np.intp), peers)
+    return None if found is None else found[1].start
+
+
+def find_departure(
+    values: np.ndarray, rows: np.ndarray, peers: ArrayLike | None = None
+) -> tuple[Twins, Excursion] | None:
+    n_steps = values.shape[1]
+    pool = others(len(values), rows) if peers is None else np.asarray(peers, np.intp)
+    if not len(rows) or not len(pool) or n_steps < FEWEST_STEPS:
         return None
-    own, usual = (percentiles(values[evenly(part, 64)], [0.5])[0] for part in (rows, peers))
-    gap = np.nan_to_num(own - usual)
-    before = np.arange(1, len(gap))
-    saved = np.cumsum(gap - gap.mean())[:-1] ** 2 * len(gap) / (before * (len(gap) - before))
-    return int(saved.argmax()) + 1 if saved.max() > 0.8 * len(gap) * gap.var() else None
+    early = max(n_steps // 12, 3)
+    twins = match_twins(values, rows, pool, max(n_steps // 8, early))
+    found = strongest_excursion(twins, early, n_steps, early)
+    if found is not None and found.start > n_steps // 4:  # More history makes better twins.
+        twins = match_twins(values, rows, pool, found.start - found.start // 8)
+        found = strongest_excursion(twins, early, n_steps, found.start // 2)
+    return (twins, found) if found is not None and found.clarity >= 2 else None
+
+
+def match_twins(values: np.ndarray, rows: np.ndarray, pool: np.ndarray, until: int) -> Twins:
+    """Match a sample of ``rows`` with hosts of ``pool``, by the steps before ``until``."""
+    members = evenly(rows, _MOST_MEMBERS)
+    sample = evenly(pool, int(np.clip(_MOST_VALUES // until, 64, _MOST_PEERS)))
+    before = values[np.concatenate([members, sample]), :until]
+    units = units_of(before[:, -256:])
+    frames = frames_of(before, np.arange(min(until, 32) + 1) * until // min(until, 32), *units).astype(float)
+    frames -= (1 - _LEVEL_WEIGHT) * frames.mean(axis=1, keepdims=True)
+    squares = (frames**2).sum(axis=1)
+    distances = squares[: len(members), None] + squares - 2 * frames[: len(members)] @ frames.T
+    within, across = np.split(distances, [len(members)], axis=1)
+
+    # A few hosts get several triples of twins each, which takes the twins' own noise out of the gap.
+    n_triples = max(min(_FEWEST_TRIPLES // len(members), len(sample) // 12), 1)
+    ranks = np.arange(3 * n_triples) % len(sample)
+    twins = sample[np.argsort(across, axis=1, kind="stable")[:, ranks]].reshape(-1, 3)
+    involved, places = np.unique(np.column_stack([members.repeat(n_triples), twins]), return_inverse=True)
+    series = frames_of(values[involved], np.arange(values.shape[1] + 1), *units)
+    series -= series[:, :until].mean(axis=1, keepdims=True)
+    series = series[places.reshape(-1, 4).T]
+    gap = percentiles(series[0] - median_of_three(*series[1:]), [0.5])[0]
+
+    # Count the other hosts that are as near to a member as a quarter of its fellows are.
+    reach = np.sort(within, axis=1)[:, [len(members) // 4]]
+    company = np.median((across <= reach).sum(axis=1)) * len(pool) / len(sample) / (len(rows) / 4)
+    return Twins(np.unique(twins), series, gap, units[1], float(company), len(members))
+
+
+def strongest_excursion(twins: Twins, first: int, stop: int, look_back: int) -> Excursion | None:
+    """The clearest excursion of the gap that starts from step ``first`` up to ``stop``."""
+    course = twins.gap
+    if twins.n_members < 5:  # Too few for their median to hide one host's spikes.
+        course = np.pad(median_of_three(course[:-2], course[1:-1], course[2:]), 1, mode="edge")
+    origin = max(first - look_back, 0)
+    course = course - np.median(course[origin : max(first, origin + look_back)])
+    totals = np.append(0, np.cumsum(course))
+
+    best, peak, size = 0.0, first, 0.0
+    for width in 2 ** np.arange(int(np.log2(min(len(course) - first, 4 * (stop - first)))) + 1):
+        means = _window_means(totals[first : stop + width], width)
+        place = np.abs(means).argmax()
+        if abs(means[place]) * np.sqrt(width) > best:
+            best, peak, size = abs(means[place]) * np.sqrt(width), first + place + width // 2, means[place]
+    if not best:
+        return None
+    rising = course * np.sign(size)
+    start, end = _extent(rising - abs(size) / 2, origin, peak)
+    height = float(rising[start:end].mean())
+    if start - origin < 3 or height <= 0:
+        return None
+    clarity = height / _largest_swing(rising, origin, start, end)
+    return Excursion(_foot(rising, origin, start, height), int(end), float(height * np.sign(size)), clarity)
+
+
+def _window_means(totals: np.ndarray, width: int) -> np.ndarray:
+    return (totals[width:] - totals[:-width]) / width
+
+
+def _extent(surplus: np.ndarray, origin: int, peak: int) -> tuple[int, int]:
+    """The stretch around ``peak`` with the largest sum: Page's estimate of a change point, on both sides."""
+    totals = np.append(0, np.cumsum(surplus))
+    return origin + int(totals[origin : peak + 1].argmin()), peak + 1 + int(totals[peak + 1 :].argmax())
+
+
+def _foot(rising: np.ndarray, origin: int, start: int, height: float) -> int:
+    """A gradual rise reaches half its height late. Go back to where it left the noise."""
+    quiet = rising[origin : origin + max((start - origin) // 2, 2)]
+    margin = np.clip(3 * quiet.std(), height / 20, height / 2)
+    return max(_extent(rising - np.median(quiet) - margin, origin, start)[0], origin + 1)
+
+
+def _largest_swing(rising: np.ndarray, origin: int, start: int, end: int) -> float:
+    """The most that the course wanders before the excursion, or jumps at any other time."""
+    height = rising[start:end].mean()
+    foot = _foot(rising, origin, start, height)
+    width = max(min(end - start, len(rising) // 24, (foot - origin) // 3), 1)
+    totals = np.append(0, np.cumsum(rising))
+    means = _window_means(totals, width)
+    swings = [np.ptp(means[origin : max(foot - width, origin) + 1]) / 2, height / 1000]
+    jumps = means[width:] - means[:-width]  # jumps[i] is at step i + width
+    steps = np.arange(len(jumps)) + width
+    swings.append(np.abs(jumps[steps <= foot - width]).max(initial=0))
+    swings.append(jumps[steps >= end + width].max(initial=0))
+    swings.append(0.75 * (height - means[start : max(end - width, start) + 1].min()))  # a lapse within it
+    if start - foot > len(rising) // 24:  # So gradual that it could be part of a cycle.
+        early, over = foot < len(rising) // 4, end < len(rising) - width
+        swings.append(height if early or over else 3 * swings[0])
+    return float(max(swings))
