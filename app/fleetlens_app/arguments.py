@@ -44,6 +44,15 @@ def build_parser() -> argparse.ArgumentParser:
     serve = command("serve", "open the dashboard", prints=False)
     _add_offer(serve)
     serve.add_argument("--port", type=int, default=5006, help="default: %(default)s")
+    serve.add_argument("--address", help="where to listen; anywhere but loopback, the default, needs a login")
+    serve.add_argument("--basic-auth", metavar="FILE", help="a JSON file of user names and passwords")
+    serve.add_argument(
+        "--allow-websocket-origin",
+        action="append",
+        default=[],
+        metavar="HOST[:PORT]",
+        help="a name that visitors use",
+    )
     serve.add_argument("--show", action="store_true", help="open it in a browser")
 
     command("inspect", "say what was read, and how")
