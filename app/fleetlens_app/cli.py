@@ -31,7 +31,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _serve(parsed: argparse.Namespace) -> None:
     from fleetlens_app.server import serve
 
-    serve(offer_of(parsed), parsed.port, parsed.show)
+    options = {name: getattr(parsed, name) for name in ("port", "show", "address", "basic_auth")}
+    serve(offer_of(parsed), origins=parsed.allow_websocket_origin, **options)
 
 
 def _print_result(parsed: argparse.Namespace) -> None:

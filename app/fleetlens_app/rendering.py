@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fleetlens import wording
 from fleetlens.receipt import counted
-from fleetlens.summaries.lines import envelope, value_range
+from fleetlens.summaries.lines import envelope
 from fleetlens_app.palette import colour
 
 STATIC = Path(__file__).parent / "static"
@@ -21,23 +21,23 @@ def render(template: str, **context: Any) -> str:
     return _templates.get_template(template).render(context)
 
 
-def spark_points(series: np.ndarray, scale: tuple[float, float] | None = None) -> list[str]:
+def _spark_points(series: np.ndarray, scale: tuple[float, float], most: int = _SPARK_POINTS) -> list[str]:
     """The points of a series in a 1000 × 100 SVG box; an empty string stands for a gap."""
-    low, high = scale or value_range(series)
-    steps, values = envelope(series[:, None], _SPARK_POINTS)
+    low, high = scale
+    steps, values = envelope(series[:, None], most)
     xs, ys = steps * 1000 // max(len(series) - 1, 1), np.rint(100 * (high - values[:, 0]) / (high - low))
     return [f"{x},{y:.0f}" if y == y else "" for x, y in zip(xs.tolist(), ys.tolist(), strict=True)]
 
 
-def spark_line(series: np.ndarray, scale: tuple[float, float] | None = None) -> str:
+def spark_line(series: np.ndarray, scale: tuple[float, float], most_points: int = _SPARK_POINTS) -> str:
     """An SVG path that breaks at gaps."""
-    stretches = "|".join(spark_points(series, scale)).split("||")
+    stretches = "|".join(_spark_points(series, scale, most_points)).split("||")
     return "".join(f"M{points}h0" for stretch in stretches if (points := stretch.replace("|", " ").strip()))
 
 
 def spark_band(low: np.ndarray, high: np.ndarray, scale: tuple[float, float]) -> str:
     """The corners of an SVG polygon between two series."""
-    return " ".join(spark_points(low, scale) + spark_points(high, scale)[::-1])
+    return " ".join(_spark_points(low, scale) + _spark_points(high, scale)[::-1])
 
 
 _templates = Environment(

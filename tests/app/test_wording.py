@@ -32,4 +32,4 @@ def test_a_share_never_rounds_to_none_or_all():
 
 
 def test_a_spark_line_breaks_at_gaps():
-    assert spark_line(np.array([0, 1, np.nan, np.nan, np.nan, 2])) == "M0,100 200,50h0M1000,0h0"
+    assert spark_line(np.array([0, 1, np.nan, np.nan, np.nan, 2]), (0, 2)) == "M0,100 200,50h0M1000,0h0"

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from fleetlens_app.handover.casebook import Casebook
 from fleetlens_app.handover.cases import Cases
 from fleetlens_app.offer import Offer
 from fleetlens_app.source import Source
-from fleetlens_app.state.casebook import Casebook
 from fleetlens_app.state.session import Session
 from support.loop import Loop
 

@@ -18,7 +18,7 @@ from fleetlens_app.state.notebook import Notes
 from fleetlens_app.state.selection import ByFinding, Selection
 
 _MOST_HOSTS = 2000
-_LINES_DRAWN = 12
+_LINES_DRAWN, _POINTS_DRAWN = 12, 500
 _EXPLANATION_COLUMNS = ["text", "matched", "fine", "unexplained", "alike"]
 
 
@@ -60,8 +60,8 @@ def _subject(
         else None,
         "explanations": hosts.explanations[_EXPLANATION_COLUMNS].to_dict("records"),
         "chart": {
-            "lines": [spark_line(series, scale) for series in own],
-            "peers": [spark_line(series, scale) for series in peers],
+            "lines": [spark_line(series, scale, _POINTS_DRAWN) for series in own],
+            "peers": [spark_line(series, scale, _POINTS_DRAWN) for series in peers],
             "range": [number(value, unit) for value in scale],
             "times": moments(fleet, [0, last]),
             "onset": None if hosts.onset is None else hosts.onset / max(last, 1),

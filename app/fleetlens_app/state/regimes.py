@@ -101,6 +101,8 @@ def fit(host: Host, settings: RegimeSettings, chosen: fl.Ticc | None, earlier: R
     numbers = list(range(model.n_regimes_))
     if earlier:
         numbers = carry_over(model.labels_, earlier.labels, earlier.numbers)
+        if earlier.provisional:  # a first guess leaves no gaps in the alphabet
+            numbers = np.argsort(np.argsort(numbers)).tolist()
     keys = {
         number: key_of(np.flatnonzero(model.labels_ == label), host.name)
         for label, number in enumerate(numbers)

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from fleetlens_app.handover.casebook import Casebook
 from fleetlens_app.handover.cases import Cases
 from fleetlens_app.handover.exports import EXPORTS, export
-from fleetlens_app.state.casebook import Casebook
 from fleetlens_app.state.link import decode, encode
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.surface import Surface

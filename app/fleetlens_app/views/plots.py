@@ -37,6 +37,7 @@ def new_plot(name: str, tools: str = "", **options: Any) -> figure:
 def style_plot(plot: figure) -> None:
     """Make a plot fill its panel. The style sheet gives it its colours, so it follows the theme."""
     plot.update(
+        output_backend="canvas",
         sizing_mode="stretch_both",
         background_fill_color=None,
         border_fill_color=None,

@@ -10,13 +10,15 @@ _HOSTS_PER_CHUNK = 4096
 def envelope(values: np.ndarray, most_points: int) -> tuple[np.ndarray, np.ndarray]:
     """At most ``most_points`` rows that draw like ``values`` (steps, channels), and the step of each.
 
-    Every stretch of steps gives two rows: its lowest and its highest values.
+    Every stretch of steps gives two rows: its lowest and its highest values, the highest first if it falls.
     """
     if len(values) <= most_points:
         return np.arange(len(values)), values
     starts = np.linspace(0, len(values), most_points // 2, endpoint=False).astype(int)
-    extremes = np.stack([np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)], axis=1)
     steps = np.column_stack([starts, np.append(starts[1:], len(values)) - 1])
+    extremes = np.stack([np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)], axis=1)
+    falls = values[steps[:, 0]] > values[steps[:, 1]]
+    extremes = np.where(falls[:, None], extremes[:, ::-1], extremes)
     return steps.ravel(), extremes.reshape(-1, values.shape[1])
 
 

@@ -1,0 +1,64 @@
+import json
+
+from playwright.sync_api import expect
+
+from support.console import Console
+from support.serving import fleetlens_serve
+from support.sessions import write_fleet
+
+
+def test_a_login_guards_the_page_signs_cases_and_keeps_uploads_with_their_owner(browser, tmp_path):
+    (tmp_path / "users.json").write_text(json.dumps({"first": "one", "second": "two"}))
+
+    def log_in(user, password):
+        console = Console(browser, server.url)
+        console.page.locator("input[name=username]").fill(user)
+        console.page.locator("input[name=password]").fill(password)
+        console.page.keyboard.press("Enter")
+        return console
+
+    with fleetlens_serve("--demo", "errors", "--basic-auth", tmp_path / "users.json") as server:
+        expect(log_in("first", "two").page.locator("body")).to_contain_text("Invalid")
+        first, second = log_in("first", "one").settle(), log_in("second", "two").settle()
+        first.upload(write_fleet(tmp_path / "mine.parquet"))
+        expect(first(".source")).to_contain_text("mine.parquet")
+        second.page.goto(first.settle().page.url)
+        expect(second("[data-slot=error]")).to_contain_text("someone else")
+        expect(second(".source")).to_contain_text("Error profiles")
+        second.page.get_by_role("button", name="Hand over").click()
+        second.page.get_by_role("button", name="Save case").click()
+        expect(second.page.locator(".cases li").first).to_contain_text("second")
+        assert first.faults == second.faults == []
+        for console in (first, second):
+            console.page.context.close()
+
+
+def test_a_restart_is_announced_and_a_reload_brings_the_view_back(visit, tmp_path):
+    path = write_fleet(tmp_path / "load.parquet")
+    with fleetlens_serve(path) as server:
+        console = visit(server)
+        console(".explanation button").first.click()
+        expect(console("nav")).to_contain_text("rack = r3")
+        console.settle()
+    expect(console(".offline")).to_be_visible()
+    with fleetlens_serve(path, port=server.port):
+        console(".offline button").click()
+        expect(console(".offline")).to_be_hidden()
+        expect(console("nav")).to_contain_text("rack = r3")
+
+
+def test_a_triage_by_keyboard_alone(console):
+    def press_on(selector, key="Enter"):
+        for _ in range(300):
+            if console.page.evaluate("selector => document.activeElement.matches(selector)", selector):
+                console.page.keyboard.press(key)
+                return console.settle()
+            console.page.keyboard.press("Tab")
+        raise AssertionError(f"Tab never reaches {selector}")
+
+    expect(press_on(".explanation button")("nav")).to_contain_text("rack = r17")
+    expect(press_on(".members td button")(".regime").first).to_be_visible()
+    expect(press_on("[aria-label^=Switch][type=range]", "ArrowRight")("output").first).not_to_contain_text(
+        "auto"
+    )
+    expect(press_on("nav button")("nav li")).to_have_count(1)
