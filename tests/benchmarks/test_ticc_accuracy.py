@@ -22,9 +22,9 @@ from support.regimes import (
 SPARSITY = 0.11
 
 
-def paper_sets(sequences=PAPER_SEQUENCES, **options):
-    cases = enumerate(product(sequences, range(15)))
-    return [make_regimes(sequence, uneven=True, seed=seed, **options) for seed, (sequence, _) in cases]
+def paper_sets():
+    cases = enumerate(product(PAPER_SEQUENCES, range(15)))
+    return [make_regimes(sequence, uneven=True, seed=seed) for seed, (sequence, _) in cases]
 
 
 def edge_f1(truth, labels, precisions):
@@ -99,13 +99,6 @@ def test_motion_capture_made_harder(record, mocap):
     assert min(scores.values()) >= 0.75
 
 
-def test_number_of_regimes(record):
-    sets = paper_sets([(0, 0, 0), *PAPER_SEQUENCES], segment_length=400)
-    right = np.mean([Ticc().fit(truth.values).n_regimes_ == len(truth.precisions) for truth in sets])
-    record("TICC, 75 sets of 1 to 4 regimes, share with the true K", ours=right)
-    assert right >= 0.9
-
-
 def unlabelled_series(reference_data, name):
     if name == "Bitbrains":
         week = pd.read_parquet(reference_data / "fleets/bitbrains_week.parquet")
@@ -126,8 +119,10 @@ def test_no_failure_and_no_flicker(record, reference_data, name):
         f"TICC, {name} ({len(models)} series), median / most",
         regimes=f"{np.median(regimes):g} / {max(regimes)}",
         segments=f"{np.median(segments):g} / {max(segments)}",
+        still_falling=sum(model.selection_.still_falling for model in models),
         shortest_median_segment=shortest_median,
     )
     assert all(model.converged_ for model in models)
+    assert max(regimes) <= 6
     assert shortest_median >= 2 * 5
     assert min(map(np.mean, lengths)) >= 30

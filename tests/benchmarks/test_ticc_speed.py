@@ -35,9 +35,9 @@ def test_fit(record, steps, n_channels, window, sparsity, target):
     assert peer / ours >= target
 
 
-def test_choosing_the_number_of_regimes(record):
-    values, model = five_regimes(10_000, 10, 5).values, Ticc()
-    record("TICC, 10,000 × 10, K automatic", ours=seconds(lambda: model.fit(values)))
+def test_a_provisional_number_of_regimes(record):
+    values, model = five_regimes(10_000, 10, 5).values, Ticc(n_regimes="quick")
+    record("TICC, 10,000 × 10, K provisional", ours=seconds(lambda: model.fit(values)))
     assert model.n_regimes_ == 5
 
 

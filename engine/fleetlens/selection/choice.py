@@ -25,6 +25,7 @@ _LEAST_DIFFERENCE = 4.0
 _ALWAYS_READABLE, _DECISIVE = 3, 6
 # Failing that, the k-th regime is charged k times this share of the whole gain, or that gain's noise if more.
 _LEAST_SHARE = 0.015
+_MOST_READABLE = 6
 
 _COLUMNS = ["cc_waic", "p_eff", "noise", "waic", "bandwidth"]
 
@@ -37,8 +38,8 @@ class Score(NamedTuple):
 class Selection(NamedTuple):
     """How the number of regimes was chosen.
 
-    ``scores`` has a row for each K that the data supports: ``cc_waic`` (lower is better), ``p_eff``, ``noise``
-    (the standard error of the difference from the best), plain ``waic`` and the ``bandwidth``.
+    ``scores`` has a row for each K that the data supports: ``cc_waic`` (lower is better), ``p_eff``,
+    ``noise`` (the standard error of the difference from the best), plain ``waic`` and the ``bandwidth``.
     """
 
     scores: pd.DataFrame
@@ -68,19 +69,20 @@ def score(sampler: Sampler) -> Score | None:
 
 
 def choose(scores: Mapping[int, Score]) -> tuple[int, Selection]:
-    """The smallest K that scores within noise of the best, from the ``scores`` of K = 1 and upwards.
+    """The smallest K that no other beats by more than noise, from the ``scores`` of K = 1 and upwards.
 
     Real data never fits the model, so its score can fall at every K. That K is then cut to a readable one.
     """
     criteria = {k: each.criterion for k, each in scores.items()}
     best = min(criteria.values(), key=lambda criterion: criterion.value)
     table = _table({k: (c.value, c.p_eff, _noise(c, best), c.waic, c.bandwidth) for k, c in criteria.items()})
-    excess = table.cc_waic - table.cc_waic.min()
-    chosen = simplest = int((excess <= table.noise.clip(lower=_LEAST_DIFFERENCE)).idxmax())
-    if simplest > _ALWAYS_READABLE and not _is_decisive(scores, simplest):
-        prices = np.maximum(_LEAST_SHARE * excess[1] * np.arange(simplest + 1), table.noise[1]).cumsum()
-        chosen = min(excess.loc[:simplest].index, key=lambda k: excess[k] + prices[k])
-    return int(chosen), Selection(table, bool(chosen < simplest))
+    chosen = simplest = min(
+        k for k, c in criteria.items() if not any(_beats(o, c) for o in criteria.values())
+    )
+    is_decisive = all(_beats(criteria[simplest], c, _DECISIVE) for k, c in criteria.items() if k < simplest)
+    if simplest > _ALWAYS_READABLE and not (is_decisive and scores[simplest].is_gaussian):
+        chosen = _readable(table, min(simplest, _MOST_READABLE))
+    return chosen, Selection(table, chosen < simplest)
 
 
 def nothing_to_choose() -> Selection:
@@ -88,10 +90,16 @@ def nothing_to_choose() -> Selection:
     return Selection(_table({1: (0.0, 0.0, 0.0, 0.0, 0)}), still_falling=False)
 
 
-def _is_decisive(scores: Mapping[int, Score], n_regimes: int) -> bool:
-    criterion, is_gaussian = scores[n_regimes]
-    fewer = (each.criterion for k, each in scores.items() if k < n_regimes)
-    return is_gaussian and all(c.value - criterion.value > _DECISIVE * _noise(c, criterion) for c in fewer)
+def _readable(table: pd.DataFrame, most: int) -> int:
+    """The best K up to ``most``, once each regime is charged for the reading that it takes."""
+    gain = table.cc_waic[1] - table.cc_waic.min()
+    charges = np.maximum(_LEAST_SHARE * gain * np.arange(most + 1), table.noise[1]).cumsum()
+    values = table.cc_waic.loc[:most]
+    return int((values + charges[values.index]).idxmin())
+
+
+def _beats(one: CcWaic, other: CcWaic, standard_errors: float = 1.0) -> bool:
+    return other.value - one.value > max(standard_errors * _noise(one, other), _LEAST_DIFFERENCE)
 
 
 def _noise(one: CcWaic, other: CcWaic) -> float:

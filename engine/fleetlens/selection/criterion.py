@@ -1,5 +1,6 @@
-"""The criterion of "On WAIC for Dependent Data: A Covariance-Corrected Framework with Linear-Time Complexity".
+"""WAIC with a penalty that counts the covariances of neighbouring steps.
 
+From "On WAIC for Dependent Data: A Covariance-Corrected Framework with Linear-Time Complexity".
 With l_t = log p(y_t | y_<t, θ) for each posterior draw θ:
 
     CC-WAIC = −2 (Σ_t log mean_θ exp(l_t) − p)

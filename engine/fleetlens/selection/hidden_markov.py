@@ -39,7 +39,7 @@ def _run(sampler: Sampler, n_sweeps: int) -> float:
 
 
 def _starts(values: np.ndarray, n_states: int, random: np.random.Generator) -> list[np.ndarray]:
-    """Rows sorted by their spread, by their main direction, and to the nearest of seeds that lie far apart."""
+    """Rows split by their spread, along their main direction, and by the nearest of far-apart seeds."""
     padded = np.pad(values, ((_SMOOTHING // 2,), (0,)), "edge")
     nearby = np.lib.stride_tricks.sliding_window_view(padded, _SMOOTHING, axis=0)
     direction = np.linalg.eigh(values.T @ values).eigenvectors[:, -1]

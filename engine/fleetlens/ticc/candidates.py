@@ -80,6 +80,8 @@ class Candidates:
     def _brief(self, n_regimes: int, rival: Fit) -> Candidate | None:
         if not (start := brief_start(self.series, n_regimes, rival, self.seed)):
             return None
+        if self._switch_penalty is None and len(rival.regimes) == n_regimes and not start.is_briefer:
+            return None
         beta = start.switch_penalty if self._switch_penalty is None else self._switch_penalty
         penalties = Penalties(self._sparsity, beta)
         first = update_and_assign(self.series, start.moments, penalties, ROUGH)

@@ -6,9 +6,9 @@ from fleetlens.selection.gibbs import Rows
 from fleetlens.ticc.windows import Series, stacked
 
 _STRETCH = 250
-# Noise of this size is added to the standardised channels. Without it a metric that rests on one value has
-# an unbounded likelihood there, which would outweigh everything else.
-_RESOLUTION = 0.05
+_LEAST_JITTER = 0.05
+# A channel that moves this often shows the size of its steps.
+_MANY_MOVES = 20
 
 
 def excerpt(series: Series, n_rows: int, groups: np.ndarray) -> tuple[Series, np.ndarray]:
@@ -30,10 +30,23 @@ def excerpt(series: Series, n_rows: int, groups: np.ndarray) -> tuple[Series, np
 
 
 def sampler_rows(series: Series, seed: int) -> Rows:
-    """The window of each usable row of ``series``."""
+    """The window of each usable row of ``series``, with `_jitter` added."""
     noise = np.random.default_rng(seed).standard_normal(series.values.shape, np.float32)
+    noise *= np.array([[_jitter(channel)] for channel in series.values], np.float32)
     rows = np.flatnonzero(series.usable)
-    chunks = stacked(series._replace(values=series.values + _RESOLUTION * noise), rows)
+    chunks = stacked(series._replace(values=series.values + noise), rows)
     windows = np.concatenate([np.roll(chunk, 1, axis=1) for _, chunk in chunks], dtype=np.float32)
     starts = (np.diff(rows, prepend=-2) > 1) | np.isin(rows, series.bounds)
     return Rows(windows, len(series.values), starts)
+
+
+def _jitter(channel: np.ndarray) -> float:
+    """How much noise a standardised channel needs, so that resting on one value has a bounded likelihood.
+
+    Counts that often repeat need up to half a step, or each chance run of zeros would pass for a regime.
+    """
+    moves = abs(np.diff(channel))
+    steps = moves[moves > 0]
+    if len(steps) < _MANY_MOVES:
+        return _LEAST_JITTER
+    return max(float(np.median(steps)) * (1 - len(steps) / len(moves)) / 2, _LEAST_JITTER)
