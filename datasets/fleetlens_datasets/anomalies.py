@@ -40,7 +40,7 @@ def make_anomalies(
     middle on, ``incident_length`` rows of a regime that occurs nowhere else.
     """
     random = np.random.default_rng(seed)
-    n_loads = max(n_channels // 3, 1)
+    n_loads = max(n_channels // 3, 2)
     mixes = random.standard_normal((n_regimes + 1, n_loads, n_channels))
     mixes /= np.linalg.norm(mixes, axis=1, keepdims=True)
     means = level_gap * random.standard_normal((n_regimes + 1, n_channels))
@@ -64,6 +64,11 @@ def make_anomalies(
     train, regimes = draw(schedule()), schedule()
     sources = regimes.copy()
     slots = np.arange(borrowed_length, n_rows - 2 * borrowed_length, 3 * borrowed_length)
+    # Next to a switch, nobody could tell a borrowed stretch from an early or a late switch.
+    slots = slots[
+        regimes.take(slots - 2 * borrowed_length, mode="clip")
+        == regimes.take(slots + 3 * borrowed_length, mode="clip")
+    ]
     for start in random.choice(slots, n_borrowed, replace=False):
         sources[start : start + borrowed_length] = (
             regimes[start] + random.integers(1, n_regimes)

@@ -4,27 +4,41 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetlens.anomaly.limits import habitual
+from fleetlens.anomaly.limits import HEADROOM, habitual
 from fleetlens.anomaly.model import RegimeModel, learn_regime
 from fleetlens.anomaly.persistence import HIGH_SHARE, LEAST_EVIDENCE, evidence
 from fleetlens.anomaly.rhythm import Rhythm, learn_rhythm
-from fleetlens.anomaly.tables import thinned
+from fleetlens.anomaly.switches import MARGIN, Settling, learn_settling, near_switches
+from fleetlens.anomaly.tables import reporting, thinned
 from fleetlens.compute import map_chunks, map_threads
 from fleetlens.summaries.runs import runs
 
 _ROWS_A_TASK = 8_192
 _FEWEST_ROWS = 20
-# Within this many rows of a switch, a row may belong to either side.
-MARGIN = 10
-_HEADROOM = 2
+_FEWEST_SETTLED = 0.7
+# New rows fit a model a little worse than those that it was learned from.
+_OPTIMISM = 1.1
+# A regime gives its own rows a log-likelihood ratio of h against itself at a rate under exp(−h).
+_LEAST_RATIO = 11.0
 
 
 class Baseline(NamedTuple):
     models: dict[int, RegimeModel]
     rhythm: Rhythm | None
-    high: float = np.inf  # the surprise that a tenth of the normal rows exceed
-    enough: float = LEAST_EVIDENCE  # the threshold of their `evidence`
-    turbulence: float = 1.0  # the threshold around a switch
+    settling: Settling
+    high: float  # the surprise that a tenth of the normal rows exceed
+    enough: float  # the threshold of the `evidence` from such rows
+    borrowed: float  # the threshold of `RowScores.elsewhere`
+
+
+class RowScores(NamedTuple):
+    """What single rows say. Each is (steps,)."""
+
+    spe: np.ndarray
+    t2: np.ndarray
+    surprise: np.ndarray
+    elsewhere: np.ndarray  # the log-likelihood ratio of the regime that fits best, against the row's own
+    context: np.ndarray  # the regime that each row was judged in
 
 
 class Verdict(NamedTuple):
@@ -35,8 +49,8 @@ class Verdict(NamedTuple):
     t2: np.ndarray
     surprise: np.ndarray
     off_cycle: np.ndarray
-    context: np.ndarray  # the regime that each row was judged in
-    departures: np.ndarray | None  # from the cycle
+    context: np.ndarray
+    departures: np.ndarray | None  # from the cycle, (frames, n)
 
 
 def learn_models(
@@ -44,13 +58,13 @@ def learn_models(
 ) -> dict[int, RegimeModel]:
     """A model of each regime that has enough ``normal`` (steps,) rows, or else one of them all."""
     normal = normal & reporting(values)
-    settled = normal & ~near_switches(labels, MARGIN // 2)
+    unsettled = near_switches(labels, MARGIN // 2)
     members = {}
     for label in np.flatnonzero(np.bincount(labels[normal])).tolist():
         rows = np.flatnonzero(normal & (labels == label))
-        inner = rows[settled[rows]]
+        settled = rows[~unsettled[rows]]
         if len(rows) >= max(_FEWEST_ROWS, 2 * values.shape[1]):
-            members[label] = inner if len(inner) >= 0.7 * len(rows) else rows
+            members[label] = settled if len(settled) >= _FEWEST_SETTLED * len(rows) else rows
     if not members:
         rows = np.flatnonzero(normal) if normal.any() else np.arange(len(values))
         members = {int(np.bincount(labels[rows]).argmax()): rows}
@@ -63,105 +77,73 @@ def learn_models(
 
 
 def calibrate(
-    models: dict[int, RegimeModel], values: np.ndarray, labels: np.ndarray, statistics: "RowScores"
+    models: dict[int, RegimeModel], values: np.ndarray, labels: np.ndarray, rows: RowScores
 ) -> Baseline:
-    """Complete ``models`` with what only a whole normal series shows: its cycle, its runs and its switches."""
+    """Complete ``models`` with what only a whole normal series shows: its cycle, its switches and its runs."""
     known = np.isin(labels, list(models)) & reporting(values)
-    rhythm = learn_rhythm(values, labels)
-    if not known.any():
-        return Baseline(models, rhythm)
+    settling = learn_settling(np.max(rows[:3], axis=0), labels, known)
+    steady = known & ~near_switches(labels, settling.reach)
+    surprise = rows.surprise[steady]
     # Rows over the threshold are anomalies, and must not hide weaker ones.
-    surprise = statistics.surprise[known]
     calm = thinned(surprise[surprise <= 1], 50_000)
-    high = float(np.quantile(calm, 1 - HIGH_SHARE)) * 1.1 if len(calm) else np.inf
-    enough = max(LEAST_EVIDENCE, _HEADROOM * float(habitual(evidence(surprise > high, np.inf))))
-    switches = np.flatnonzero((np.diff(labels) != 0) & known[1:] & known[:-1])
-    around = np.clip(switches[:, None] + np.arange(-MARGIN, MARGIN) + 1, 0, len(labels) - 1)
-    peaks = statistics.worst[around].max(axis=1)
-    turbulence = 2 * _HEADROOM * float(np.quantile(peaks, 0.75, method="lower")) if len(peaks) else _HEADROOM
-    return Baseline(models, rhythm, high, enough, max(turbulence, 1))
-
-
-class RowScores(NamedTuple):
-    spe: np.ndarray
-    t2: np.ndarray
-    surprise: np.ndarray
-    context: np.ndarray
-
-    @property
-    def worst(self) -> np.ndarray:
-        return np.maximum(np.maximum(self.spe, self.t2), self.surprise)
+    high = _OPTIMISM * float(np.quantile(calm, 1 - HIGH_SHARE)) if len(calm) else np.inf
+    enough = max(LEAST_EVIDENCE, HEADROOM * float(habitual(evidence(surprise > high, np.inf))))
+    borrowed = max(_LEAST_RATIO, HEADROOM * float(habitual(rows.elsewhere[steady])))
+    return Baseline(models, learn_rhythm(values, labels, known), settling, high, enough, borrowed)
 
 
 def score_rows(models: dict[int, RegimeModel], values: np.ndarray, labels: np.ndarray) -> RowScores:
-    """Judge each row in its regime, or in the closest one if its own has no model."""
+    """Judge each row in its regime, or in the closest one if its own has no model.
+
+    Near a switch, a row is judged on whichever side suits it better.
+    """
     starts, stops, visited = runs(labels)
     for index in np.flatnonzero(~np.isin(visited, list(models))):
         visited[index] = closest_regime(models, values[starts[index] : stops[index]])
     context = np.repeat(visited, stops - starts)
-    starts, stops, visited = runs(context)
-    scores = np.empty((3, len(values)), np.float32)
+    scores = np.zeros((4, len(values)), np.float32)
 
     def fill(chunk: slice) -> None:
-        first, last = max(chunk.start - 2 * MARGIN, 0), min(chunk.stop + 2 * MARGIN, len(values))
-        nearby = context[first:last]
-        best = np.full((3, last - first), np.inf, np.float32)
-        for label in np.unique(nearby):
-            rows = np.flatnonzero(_widened(nearby == label, 2 * MARGIN))
-            found = model_scores(models[label], values[first:last][rows])
-            better = _widened(nearby == label, MARGIN)[rows] & (found.max(axis=0) < best[:, rows].max(axis=0))
-            best[:, rows[better]] = found[:, better]
-        scores[:, chunk] = best[:, chunk.start - first : chunk.stop - first]
+        padded = slice(max(chunk.start - 2 * MARGIN, 0), chunk.stop + 2 * MARGIN)
+        best = np.full((3, len(context[padded])), np.inf, np.float32)
+        for label in np.flatnonzero(np.bincount(context[padded])).tolist():
+            inside = context[padded] == label
+            # The outer margin is there only to give the inner one its neighbours.
+            rows = np.flatnonzero(inside | near_switches(inside, 2 * MARGIN))
+            found = models[label].scores(values[padded].take(rows, axis=0))
+            better = (inside | near_switches(inside, MARGIN))[rows]
+            better &= found.max(axis=0) < best.max(axis=0)[rows]
+            for kept, new in zip(best, found, strict=True):
+                kept[rows[better]] = new[better]
+        scores[:3, chunk] = best[:, chunk.start - padded.start : chunk.stop - padded.start]
+        if len(models) > 1:
+            fits = np.array([model.likelihoods(values[chunk]) for model in models.values()])
+            own = np.einsum("kr,kr->r", fits, np.equal.outer(list(models), context[chunk]))
+            scores[3, chunk] = (fits.max(axis=0) - own) * reporting(values[chunk])
 
     map_chunks(fill, len(values), _ROWS_A_TASK, "Scoring the rows")
-    return RowScores(scores[0], scores[1], scores[2], context)
-
-
-def model_scores(model: RegimeModel, values: np.ndarray) -> np.ndarray:
-    """The scores of SPE, T² and the surprise of consecutive rows, (3, rows)."""
-    spe, t2, surprise = map(lambda limit, row: limit.scores(row), model.limits, model.statistics(values))
-    return np.array([spe, t2, np.where(np.isnan(surprise), np.maximum(spe, t2), surprise)])
+    spe, t2, surprise, elsewhere = scores
+    return RowScores(spe, t2, surprise, elsewhere, context)
 
 
 def closest_regime(models: dict[int, RegimeModel], values: np.ndarray) -> int:
     """The regime in which most of the rows ``values`` are least odd."""
     sample = thinned(values, 200)
-
-    def oddity(label: int) -> float:
-        model = models[label]
-        spe, t2 = model.subspace.statistics(model.centred(sample))
-        return float(np.median(np.maximum(model.limits[0].scores(spe), model.limits[1].scores(t2))))
-
-    return min(models, key=oddity)
+    return min(models, key=lambda label: float(np.median(models[label].scores(sample)[:2].max(axis=0))))
 
 
 def judge(baseline: Baseline, values: np.ndarray, rows: RowScores) -> Verdict:
     """Add to the scores of single ``rows`` what their surroundings say."""
-    allowance = np.where(near_switches(rows.context, MARGIN), np.float32(baseline.turbulence), 1)
-    # Only the excess is forgiven, so that an ordinary row scores the same near a switch as elsewhere.
-    spe, t2, surprise = (np.minimum(row, np.maximum(row / allowance, 0.5)) for row in rows[:3])
-    lasting = evidence(surprise > baseline.high, 2 * baseline.enough) / np.float32(baseline.enough)
+    near = np.flatnonzero(near_switches(rows.context, baseline.settling.reach))
+    spe, t2, surprise = (baseline.settling.forgive(scores, near) for scores in rows[:3])
+    borrowed = np.sqrt(rows.elsewhere / np.float32(baseline.borrowed))
+    borrowed[near] = np.minimum(borrowed[near], 0.5)
+    high = rows.surprise > baseline.high
+    high[near] = rows.surprise[near] > baseline.high * baseline.settling.turbulence
+    lasting = evidence(high, 2 * baseline.enough) / np.float32(baseline.enough)
     departures = baseline.rhythm.departures(values) if baseline.rhythm else None
     off_cycle = np.zeros(len(values), np.float32)
     if baseline.rhythm and departures is not None:
         off_cycle = baseline.rhythm.scores(departures, len(values))
-    scores = np.max([spe, t2, surprise, np.square(lasting), off_cycle], axis=0).astype(np.float64)
+    scores = np.max([spe, t2, surprise, borrowed, np.square(lasting), off_cycle], axis=0).astype(np.float64)
     return Verdict(scores, spe, t2, surprise, off_cycle, rows.context, departures)
-
-
-def reporting(values: np.ndarray) -> np.ndarray:
-    """Whether each row has any value."""
-    missing = np.isnan(values)
-    return ~missing.all(axis=1) if missing.any() else np.ones(len(values), bool)
-
-
-def near_switches(labels: np.ndarray, reach: int) -> np.ndarray:
-    """Whether each row is within ``reach`` rows of a change of label."""
-    near = np.zeros(len(labels), bool)
-    switches = np.flatnonzero(labels[1:] != labels[:-1]) + 1
-    near[np.clip(switches[:, None] + np.arange(-reach, reach), 0, len(labels) - 1)] = True
-    return near
-
-
-def _widened(mask: np.ndarray, reach: int) -> np.ndarray:
-    return mask | near_switches(mask, reach)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fleetlens.anomaly.model import medians, robust_moments
+from fleetlens.anomaly.moments import medians, robust_moments
 from fleetlens.anomaly.tables import learn_scale, thinned
 from fleetlens.compute import serial_blas
 from fleetlens.ticc import Ticc

@@ -4,8 +4,9 @@ import numpy as np
 
 from fleetlens.summaries.runs import runs
 
-# A visit is brief if it is this many times shorter than any normal one, and than its surroundings.
+# A visit is brief if it is this many times shorter than the two around it, and half of any normal one.
 _BRIEFER = 4
+_LONGEST_BRIEF_VISIT = 100
 _MOST_IN_BRIEF_VISITS = 0.15
 # A regime is rare below this part of an equal share of the rows.
 _RARE = 0.5
@@ -33,7 +34,8 @@ def without_brief_visits(labels: np.ndarray, stay: int, spared: np.ndarray) -> n
         starts, stops, visited = runs(labels)
         lengths = stops - starts
         before, length, after = lengths[:-2], lengths[1:-1], lengths[2:]
-        brief = (_BRIEFER * length < np.minimum(stay, 2 * (before + after))) & ~np.isin(visited[1:-1], spared)
+        brief = (_BRIEFER * length < before + after) & (length < min(stay / 2, _LONGEST_BRIEF_VISIT))
+        brief &= ~np.isin(visited[1:-1], spared)
         # Of two brief neighbours, the shorter goes first. The ends may be short because they were cut.
         rank = np.concatenate([[np.inf], np.where(brief, length, np.inf), [np.inf]])
         brief &= (length < rank[:-2]) & (length <= rank[2:])

@@ -9,7 +9,8 @@ import pandas as pd
 from fleetlens.anomaly import sentences
 from fleetlens.anomaly.baseline import Baseline, Verdict
 from fleetlens.anomaly.comparison import Portrait, links_only_in, partial_correlations, portray, shifts
-from fleetlens.anomaly.model import RegimeModel, medians
+from fleetlens.anomaly.model import RegimeModel
+from fleetlens.anomaly.moments import medians
 from fleetlens.anomaly.tables import thinned
 from fleetlens.compute import map_threads
 from fleetlens.summaries.runs import runs
@@ -21,6 +22,7 @@ _ROWS_SAMPLED = 1_000
 _FAR = 4.0
 _MOVED = 2.0
 _LINKED = 0.25
+_TIGHT = 0.7
 _STRAINED = 3.0
 _MOST_BROKEN = 3
 
@@ -118,16 +120,18 @@ def _odd_rows(
     weights = _blame(centred, model.precision)
     lags = model.predictor.lags
     only_surprising = max(verdict.spe[rows].max(), verdict.t2[rows].max()) <= 1
-    if only_surprising and lags and len(later := rows[rows >= lags]):
-        whitening = model.predictor.weights[:, : len(words)]
-        errors = np.nan_to_num(model.windows(values, later - lags) @ whitening)
-        last = whitening[-len(words) :].astype(np.float64)
-        weights = _blame(errors @ np.linalg.inv(last), last @ last.T)
+    if only_surprising and lags and rows[0] >= lags:
+        first = rows[0] - lags
+        errors, precision = model.predictor.innovations(model.standardised(values[first : rows[-1] + 1]))
+        weights = _blame(errors[rows - first], precision)
     suspects = [i for i in np.argsort(-weights)[:_MOST_BROKEN].tolist() if weights[i] >= weights.max() / 3]
     peaks = centred[abs(centred).argmax(axis=0), np.arange(len(words))]
     broken = _strained_links(model, centred, suspects)
     far = [i for i in np.argsort(-abs(peaks)).tolist() if abs(peaks[i]) >= max(_FAR, abs(peaks).max() / 3)]
-    if broken and (not far or broken[0][0] in far):
+    # A metric that is far out of range breaks every link, so it is said only of a tight one to a calm metric.
+    if broken and (
+        not far or (far == [broken[0][0]] and abs(model.subspace.covariance[broken[0]]) >= _TIGHT)
+    ):
         culprit = broken[0][0]
         partners = [words[j] for i, j in broken if i == culprit]
         sentence = sentences.stopped_following(words[culprit], partners, peaks[culprit] if far else 0)
@@ -140,7 +144,7 @@ def _odd_rows(
 def _strained_links(model: RegimeModel, centred: np.ndarray, suspects: list[int]) -> list[tuple[int, int]]:
     """The links of ``suspects`` that ``centred`` (rows, n) disobeys, the most strained of each first."""
     links = partial_correlations(model.precision)
-    correlations = model.subspace.axes * model.subspace.variances @ model.subspace.axes.T
+    correlations = model.subspace.covariance
     alone = np.square(centred @ model.precision).mean(axis=0) / model.precision.diagonal()
     broken: list[tuple[int, int]] = []
     for i in suspects:

@@ -6,17 +6,16 @@ import numpy as np
 
 from fleetlens.anomaly import context
 from fleetlens.anomaly.baseline import (
-    MARGIN,
     Baseline,
     RowScores,
     Verdict,
     calibrate,
     closest_regime,
     learn_models,
-    model_scores,
     score_rows,
 )
 from fleetlens.anomaly.model import RegimeModel
+from fleetlens.anomaly.switches import MARGIN
 from fleetlens.summaries.runs import runs
 
 _ONSET = 3 * MARGIN
@@ -57,10 +56,10 @@ def _stands_apart(models: dict[int, RegimeModel], visit: np.ndarray, opens_serie
     The far end of a smooth cycle does neither, though TICC may well give it a regime.
     """
     onset = visit[-_ONSET:] if opens_series else visit[:_ONSET]
-    if np.median(model_scores(models[closest_regime(models, onset)], onset).max(axis=0)) > _FOREIGN:
+    if np.median(models[closest_regime(models, onset)].scores(onset).max(axis=0)) > _FOREIGN:
         return True
     middle = visit[max(len(visit) - _ROWS_JUDGED, 0) // 2 :][:_ROWS_JUDGED]
-    return all(np.median(model_scores(model, middle)[[0, 2]].max(axis=0)) > 1 for model in models.values())
+    return all(np.median(model.scores(middle)[[0, 2]].max(axis=0)) > 1 for model in models.values())
 
 
 def flag_whole_visits(verdict: Verdict, labels: np.ndarray, known: list[int], certain: list[int]) -> None:

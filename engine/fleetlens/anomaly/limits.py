@@ -13,18 +13,22 @@ from scipy.special import fdtri
 
 _FALSE_ALARM_RATE = 2e-6
 # The score of a median row, for every statistic and regime, so that scores can be compared.
-TYPICAL = 0.125
+_TYPICAL = 0.125
 _NU = np.geomspace(2, 2_000, 24)
 _TAILS = (0.1, 0.03, 0.01, 0.003)
 _FEWEST_IN_A_TAIL = 8
+_FEWEST_FOR_HILL = 30
+_HEAVIEST_TAIL = 2 / 3  # that of Student's t with 3 degrees of freedom
 _SMALLEST = 1e-6
 _STRETCHES = 32
 _RECURRENCES = 6
+# A threshold that rests on what is `habitual` is this many times as high.
+HEADROOM = 2
 
 
 class Limit(NamedTuple):
     threshold: float
-    power: float  # maps the median to `TYPICAL`
+    power: float  # maps the median to `_TYPICAL`
 
     def scores(self, statistic: np.ndarray) -> np.ndarray:
         """``statistic`` on a scale where 1 is the threshold."""
@@ -34,8 +38,8 @@ class Limit(NamedTuple):
         return np.where(ratios < 1, np.minimum(ratios, 1) ** np.float32(self.power), ratios)
 
 
-def learn_limit(statistic: np.ndarray, freedom: float, n_independent: float = np.inf) -> Limit:
-    """The limit for a ``statistic`` (rows,) of so many degrees of ``freedom``, which may hold anomalies.
+def far_quantile(statistic: np.ndarray, freedom: float, n_independent: float = np.inf) -> float:
+    """The threshold for a ``statistic`` (rows,) of so many degrees of ``freedom``, which may hold anomalies.
 
     ν is read from ever farther quantiles, each time among the rows under the threshold so far. A heavy tail
     is thus followed to its end, while anomalies, which lie beyond a gap, never count. A model learned from
@@ -43,7 +47,7 @@ def learn_limit(statistic: np.ndarray, freedom: float, n_independent: float = np
     """
     ordered = np.sort(statistic)
     if not len(ordered):
-        return Limit(np.inf, 1.0)
+        return np.inf
     medians, *tails, farthest = _quantiles(max(round(freedom), 1))
     median = max(float(ordered[len(ordered) // 2]), _SMALLEST)
     threshold = median * np.exp(np.interp(np.log(n_independent), np.log(_NU), np.log(farthest / medians)))
@@ -57,7 +61,40 @@ def learn_limit(statistic: np.ndarray, freedom: float, n_independent: float = np
         )
         threshold = max(threshold, seen * np.exp(ratio))
         count = int(np.searchsorted(ordered, threshold))
-    return Limit(float(threshold), float(np.log(TYPICAL) / np.log(median / threshold)))
+    return float(threshold)
+
+
+def spike_reach(peaks: np.ndarray, usual: float) -> float:
+    """How high the largest squared error of a row (``peaks``) can go, by Hill's (1975) tail index.
+
+    One metric's heavy tail shows here long before it shows in the sum over all metrics. Only the peaks under
+    the reach so far count, starting from ``usual``.
+    """
+    ordered, reach = np.sort(peaks), 0.0
+    for _ in range(2):
+        count = int(np.searchsorted(ordered, max(usual, reach)))
+        size = max(count // 50, _FEWEST_FOR_HILL)
+        if count < 4 * size or not (base := float(ordered[count - size - 1])):
+            break
+        index = min(np.log(ordered[count - size : count] / base).mean(), _HEAVIEST_TAIL)
+        reach = base * (size / count / (5 * _FALSE_ALARM_RATE)) ** index
+    return float(reach)
+
+
+def limit_at(threshold: float, normal: np.ndarray) -> Limit:
+    """The limit of a statistic with this ``threshold`` and these ``normal`` values."""
+    if threshold == np.inf:
+        return Limit(np.inf, 1.0)
+    median = float(np.median(normal))
+    # A statistic that is mostly 0 has no typical value to match.
+    power = np.log(_TYPICAL) / np.log(median / threshold) if median > _SMALLEST else 1
+    return Limit(float(threshold), float(power))
+
+
+def gaussian_reach(freedom: float) -> float:
+    """The threshold over the median, for a χ² statistic."""
+    quantiles = _quantiles(max(round(freedom), 1))
+    return float(quantiles[-1, -1] / quantiles[0, -1])
 
 
 @cache

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
+from scipy.ndimage import median_filter
 
-from fleetlens.anomaly.limits import Limit, learn_limit
-from fleetlens.anomaly.model import medians
+from fleetlens.anomaly.limits import HEADROOM, Limit, gaussian_reach, habitual, limit_at
+from fleetlens.anomaly.moments import medians, spreads
 
 _FEWEST_CYCLES = 4
 _SHORTEST_PERIOD = 16
@@ -15,8 +16,10 @@ _LEAST_CORRELATION = 0.5
 # The cycle must explain this much of what the regimes leave: regimes that merely take turns are no cycle.
 _LEAST_WITHIN_REGIMES = 0.15
 _CLIP = 3
+_LEAST_SPREAD = 0.02
 # New data follows the cycle unless its typical distance from it is this many times the normal one.
-_ASTRAY = 4
+_ASTRAY = 6
+_LEAST_DISTANCE = 9.0
 
 
 class Rhythm(NamedTuple):
@@ -42,7 +45,7 @@ class Rhythm(NamedTuple):
             fft.rfft(self.profile, axis=0) * fft.rfft(folded, axis=0).conj(), len(folded), axis=0
         )
         expected = np.roll(self.profile, -match.sum(axis=1).argmax(), axis=0)[phases]
-        departures = np.nan_to_num(frames - expected) / self.spread
+        departures = _lasting((frames - expected) / self.spread, self.period)
         return departures if np.median(_distances(departures)) < _ASTRAY * self.typical else None
 
     def scores(self, departures: np.ndarray, steps: int) -> np.ndarray:
@@ -52,12 +55,14 @@ class Rhythm(NamedTuple):
         return scores[np.minimum(np.arange(steps) // self.frame, len(scores) - 1)]
 
 
-def learn_rhythm(values: np.ndarray, labels: np.ndarray) -> Rhythm | None:
+def learn_rhythm(values: np.ndarray, labels: np.ndarray, normal: np.ndarray) -> Rhythm | None:
     """The cycle in ``values`` (steps, n), if it has one that is more than its regimes ``labels`` taking turns."""
     if len(values) < _FEWEST_CYCLES * _SHORTEST_PERIOD:
         return None
     frame = -(-len(values) // _MOST_FRAMES)
     frames = _frames(values, frame)
+    normal = normal[::frame][: len(frames)]
+    frames[~normal] = np.nan
     clipped = np.clip(np.nan_to_num(frames), -_CLIP, _CLIP)
     clipped -= clipped.mean(axis=0)
     if not (found := _period(clipped)):
@@ -72,15 +77,17 @@ def learn_rhythm(values: np.ndarray, labels: np.ndarray) -> Rhythm | None:
         return None
     profile = _fold(frames[:, columns], period)
     residuals = frames[:, columns] - profile[phases]
+    spread = np.maximum(spreads(residuals), _LEAST_SPREAD)
+    departures = _lasting(residuals / spread, period)[normal]
     # The profile has absorbed part of each of its few cycles.
-    spread = np.maximum(medians(abs(residuals)) / 0.6745, 0.02)
-    departures = np.nan_to_num(residuals) / spread
-    distances = _distances(departures) * (1 + 3 * period / len(frames))
+    distances = _distances(departures) * (1 + 3 * period / len(departures))
     if not (typical := float(np.median(distances))):
         return None
     clipped = np.clip(departures, -_CLIP, _CLIP)
     products = clipped.T @ clipped
-    limit = learn_limit(distances, np.trace(products) ** 2 / np.square(products).sum())
+    freedom = np.trace(products) ** 2 / np.square(products).sum()
+    threshold = max(typical * gaussian_reach(freedom), HEADROOM * float(habitual(distances)), _LEAST_DISTANCE)
+    limit = limit_at(threshold, distances)
     return Rhythm(frame, period, columns, profile, spread, typical, limit)
 
 
@@ -127,6 +134,12 @@ def _fold(frames: np.ndarray, period: float) -> np.ndarray:
     rows = np.rint((cycles[:, None] + np.arange(n_phases) / n_phases) * period).astype(np.intp)
     padded = np.vstack([frames, np.full_like(frames[:1], np.nan)])
     return medians(padded[np.minimum(rows, len(frames))].reshape(len(cycles), -1)).reshape(n_phases, -1)
+
+
+def _lasting(departures: np.ndarray, period: float) -> np.ndarray:
+    """Running medians over a 24th of the cycle. Anything briefer is for the other statistics to judge."""
+    size = 2 * int(period / 48) + 1
+    return np.column_stack([median_filter(column, size) for column in np.nan_to_num(departures).T])
 
 
 def _distances(departures: np.ndarray) -> np.ndarray:

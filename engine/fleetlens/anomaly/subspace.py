@@ -28,6 +28,10 @@ class Subspace(NamedTuple):
         return centred @ outside @ outside.T
 
     @property
+    def covariance(self) -> np.ndarray:
+        return self.axes * self.variances @ self.axes.T
+
+    @property
     def precision(self) -> np.ndarray:
         return self.axes / self.variances @ self.axes.T
 

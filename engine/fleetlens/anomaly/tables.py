@@ -70,6 +70,12 @@ def _finite(values: np.ndarray) -> np.ndarray:
     return values[np.isfinite(values)].astype(np.float64, copy=False)
 
 
+def reporting(values: np.ndarray) -> np.ndarray:
+    """Whether each row has any value."""
+    missing = np.isnan(values)
+    return ~missing.all(axis=1) if missing.any() else np.ones(len(values), bool)
+
+
 def thinned(rows: np.ndarray, most: int) -> np.ndarray:
     """Up to ``most`` of ``rows``, in order. They are unevenly spaced, so as not to lock on to a cycle."""
     if len(rows) <= most:
