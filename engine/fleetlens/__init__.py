@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fleetlens.anomaly import ContextualDetector as ContextualDetector
     from fleetlens.anomaly import SubspaceDetector as SubspaceDetector
+    from fleetlens.distributed.segmenting import segment_hosts as segment_hosts
     from fleetlens.fleet import Fleet as Fleet
     from fleetlens.io import read as read
     from fleetlens.io.live import read_prometheus as read_prometheus
@@ -27,6 +28,7 @@ _MODULES = {
     "find": "triage.findings",
     "read": "io",
     "read_prometheus": "io.live",
+    "segment_hosts": "distributed.segmenting",
 }
 __all__ = list(_MODULES)
 

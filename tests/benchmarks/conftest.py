@@ -1,4 +1,10 @@
+import tempfile
+from functools import cache
+from pathlib import Path
+
 import pytest
+
+from support.console import chromium
 
 _figures = []
 
@@ -21,3 +27,16 @@ def pytest_terminal_summary(terminalreporter):
     terminalreporter.section("figures")
     for line in _figures:
         terminalreporter.line(line)
+
+
+@pytest.fixture(scope="session")
+def generated():
+    """`generated(write, *sizes)` is the path of a file from `support.inputs`, written once."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield cache(lambda write, *sizes: write(Path(folder, f"{'x'.join(map(str, sizes))}.parquet"), *sizes))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched

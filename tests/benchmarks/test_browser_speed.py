@@ -1,50 +1,95 @@
 """From an input event to the frame that shows its result, timed inside the browser."""
 
+import os
+import time
 from statistics import median
 
-import pandas as pd
 import pytest
 
-from fleetlens_datasets.regimes import make_regimes
-from support.console import Console, chromium
-from support.serving import fleetlens_serve
-
-# Resolves once the server has finished and the browser has drawn a frame after its last change.
-TIME_TO_PIXELS = """async ([selector, value]) => {
-    const element = document.querySelector(selector)
-    const finished = new Promise((resolve) => new MutationObserver((_, observer) => {
-        if (document.body.dataset.busy === "no") { observer.disconnect(); resolve() }
-    }).observe(document.body, {attributeFilter: ["data-busy"]}))
-    const start = performance.now()
-    if (value === null) element.click()
-    else {
-        element.value = value
-        element.dispatchEvent(new Event(element.type === "range" ? "input" : "change", {bubbles: true}))
-    }
-    await finished
-    await Promise.all([...Bokeh.index.all_views()].map((view) => view.ready))
-    await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)))
-    return (performance.now() - start) / 1000
-}"""
+from support.console import Console
+from support.inputs import write_machine, write_paper_fleet
+from support.serving import fleetlens_serve, panel_serve
+from support.timing import peak_memory
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
+def first_answer(browser, server):
+    start = time.perf_counter()
+    console = Console(browser, server.url)
+    console(".findings li, .regime").first.wait_for()
+    return console, time.perf_counter() - start
 
 
-def time_to_pixels(console, selector, value=None):
-    return console.settle().page.evaluate(TIME_TO_PIXELS, [selector, value])
-
-
-def test_slider_to_pixels(browser, tmp_path, record):
-    values = make_regimes([0, 1, 2, 3, 4] * 2, n_channels=10, segment_length=1000, seed=11).values
-    pd.DataFrame(values).add_prefix("metric_").to_parquet(tmp_path / "host.parquet")
-    with fleetlens_serve(tmp_path / "host.parquet", "--columns", "metrics") as server:
-        console = Console(browser, server.url)
-        for symbol, label, target in [("β", "Switch penalty", 0.15), ("λ", "Sparsity", 0.3)]:
+@pytest.mark.parametrize(("n_rows", "targets"), [(10_000, {"β": 0.15, "λ": 0.3}), (1_000_000, {"β": 0.25})])
+def test_host_view(browser, generated, record, n_rows, targets):
+    with (
+        fleetlens_serve(generated(write_machine, n_rows), "--columns", "metrics") as server,
+        peak_memory(server.process.pid) as peak,
+    ):
+        console = Console(browser, server.url).settle()
+        assert max(console.data("readout", "lane0")) == 500, "the spike is lost"
+        times = {}
+        for symbol, label in [("β", "Switch penalty"), ("λ", "Sparsity")]:
             slider = f"input[aria-label^='{label}']"
-            seconds = median(time_to_pixels(console, slider, notch) for notch in range(-20, 21, 5))
-            record(f"{symbol} slider to pixels, {len(values):,} × 10", ours=seconds)
-            assert seconds <= target
+            times[symbol] = median(console.time_to_pixels(slider, notch) for notch in range(-20, 21, 10))
+        times["zoom"] = median(console.time_zoom("timeline", "readout") for _ in range(5))
+    record(f"browser: host of {n_rows:,} × 10, to pixels", **times, gigabytes=peak.gigabytes)
+    assert all(times[name] <= target for name, target in targets.items())
+
+
+@pytest.mark.parametrize(
+    ("fleet", "target"),
+    [("bitbrains_vm_days_cpu", 0.5), ((100_000, 1000), 0.5), ((1_000_000, 288), 2)],
+    ids=str,
+)
+def test_clicks(browser, generated, request, record, fleet, target):
+    real = isinstance(fleet, str)
+    path = (
+        request.getfixturevalue("reference_data") / f"fleets/{fleet}.parquet"
+        if real
+        else generated(write_paper_fleet, *fleet)
+    )
+    with fleetlens_serve(path) as server, peak_memory(server.process.pid) as peak:
+        Console(browser, server.url).settle().page.close()
+        console, load = first_answer(browser, server)
+        actions = {
+            "select": [".card > button"],
+            "sort": [".members th button"],
+            "drill_group": [".card .drill"],
+            "back": ["nav button"],
+            "drill_value": [".attribute button"],
+            "back_again": ["nav button"],
+            "finer": ["[data-live=detail]", 1],
+            "by_shape": ["[data-action=compare]", "shape"],
+            "by_level": ["[data-action=compare]", "level"],
+        }
+        rounds = [
+            {name: console.time_to_pixels(*action) for name, action in actions.items()} for _ in range(3)
+        ]
+        times = {name: median(each[name] for each in rounds) for name in actions}
+        sizes = []
+        console.page.on(
+            "websocket", lambda socket: socket.on("framereceived", lambda data: sizes.append(len(data)))
+        )
+        console.page.reload()
+        console.time_to_pixels(".card > button")
+        sent = sum(sizes) / 1e6
+    record(f"browser: {fleet}, to pixels", **times)
+    record(f"browser: {fleet}", page_load=load, megabytes_to_load_and_click=sent, gigabytes=peak.gigabytes)
+    assert max(times.values()) <= target
+    assert load <= 3
+    assert sent < 8
+
+
+def test_the_very_first_start(browser, record, tmp_path):
+    start = time.perf_counter()
+    with panel_serve(env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}) as server:
+        console = Console(browser, server.url)
+        console("progress").wait_for()
+        progress = time.perf_counter() - start
+        console(".findings li").first.wait_for()
+        answer = time.perf_counter() - start
+        console.settle().open_host("db-0001")
+        host = time.perf_counter() - start
+    record("browser: first start, nothing compiled", progress=progress, answer=answer, then_a_host=host)
+    assert progress <= 5
+    assert answer <= 30

@@ -21,6 +21,35 @@ def chromium():
         yield playwright.chromium.launch(executable_path=executable, args=_FLAGS)
 
 
+# `window.timing` resolves once the server has finished, and the browser has drawn a frame after that.
+_START_TIMING = """([selector, value]) => {
+    const element = document.querySelector(selector)
+    const finished = new Promise((resolve) => new MutationObserver((_, observer) => {
+        if (document.body.dataset.busy === "no") { observer.disconnect(); resolve() }
+    }).observe(document.body, {attributeFilter: ["data-busy"]}))
+    window.timing = window.secondsUntilDrawn(finished)
+    if (value === null) element.click()
+    else {
+        element.value = value
+        element.dispatchEvent(new Event(element.type === "range" ? "input" : "change", {bubbles: true}))
+    }
+}"""
+_TIME_ZOOM = """([plot, source]) => {
+    const named = (name) => Bokeh.documents[0].get_model_by_name(name)
+    const timing = window.secondsUntilDrawn(new Promise((resolve) => named(source).change.connect(resolve)))
+    const range = named(plot).x_range
+    range.end = range.start + 0.8 * (range.end - range.start)
+    return timing
+}"""
+_SECONDS_UNTIL_DRAWN = """window.secondsUntilDrawn = async (finished) => {
+    const start = performance.now()
+    await finished
+    await Promise.all([...Bokeh.index.all_views()].map((view) => view.ready))
+    await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)))
+    return (performance.now() - start) / 1000
+}"""
+
+
 class Console:
     """One tab. It notes every script error, and every request that leaves the server."""
 
@@ -32,7 +61,20 @@ class Console:
         local = ("/".join(url.split("/")[:3]), "data:", "blob:")
         page.on("pageerror", lambda error: self.faults.append(str(error)))
         page.on("request", lambda request: request.url.startswith(local) or self.faults.append(request.url))
+        page.add_init_script(_SECONDS_UNTIL_DRAWN)
         page.goto(url)
+
+    def start_timing(self, selector, value=None):
+        """Click a control, or give it a value."""
+        self.page.evaluate(_START_TIMING, [selector, value])
+
+    def time_to_pixels(self, selector, value=None):
+        self.settle().start_timing(selector, value)
+        return self.page.evaluate("window.timing")
+
+    def time_zoom(self, plot, source):
+        """From narrowing a plot's range to the frame that shows its source's new data."""
+        return self.settle().page.evaluate(_TIME_ZOOM, [plot, source])
 
     def __call__(self, selector):
         return self.page.locator(f".console {selector}")
@@ -41,7 +83,7 @@ class Console:
         """Wait until the server has no work left for this tab."""
         self.page.wait_for_function(
             """() => {
-                if (document.body.dataset.busy !== "no") window.idleSince = null
+                if (document.body?.dataset.busy !== "no") window.idleSince = null
                 else window.idleSince ??= performance.now()
                 const settled = window.idleSince && performance.now() - window.idleSince > 350
                 if (settled) window.idleSince = null

@@ -1,7 +1,12 @@
-"""Timing and reporting for the benchmarks."""
+"""Timing and memory for the benchmarks."""
 
+import threading
 import time
+from contextlib import contextmanager, suppress
 from statistics import median
+from types import SimpleNamespace
+
+import psutil
 
 
 def seconds(function, repeats=5, warm=True):
@@ -14,3 +19,27 @@ def seconds(function, repeats=5, warm=True):
         function()
         times.append(time.perf_counter() - start)
     return median(times)
+
+
+def gigabytes(pid=None):
+    """The resident memory of a process, by default this one."""
+    return psutil.Process(pid).memory_info().rss / 1e9
+
+
+@contextmanager
+def peak_memory(pid=None):
+    """Samples a process within the block; afterwards `.gigabytes` is the most that it held."""
+    peak, over = SimpleNamespace(gigabytes=gigabytes(pid)), threading.Event()
+
+    def sample():
+        with suppress(psutil.NoSuchProcess):
+            while not over.wait(0.005):
+                peak.gigabytes = max(peak.gigabytes, gigabytes(pid))
+
+    sampler = threading.Thread(target=sample)
+    sampler.start()
+    try:
+        yield peak
+    finally:
+        over.set()
+        sampler.join()
