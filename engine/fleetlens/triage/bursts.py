@@ -17,8 +17,8 @@ _LEVELS = np.geomspace(WEAKEST, STRONGEST, 32)[:-1]
 _LEVELS_BY_VALUE = (0, 4, 9)
 _REACHES = (0, 1, 4)  # frames to either side that count as the same moment
 _LEAST_RATIO = 4
-_LEAST_SURPRISE = 16.0  # nats; a fleet offers some thousands of moments, levels and metrics
-_MOST_BURSTS = 4
+_LEAST_SURPRISE = 18.0  # nats; a fleet offers some thousands of moments, levels and metrics
+_MOST_BURSTS = 8
 
 
 class Burst(NamedTuple):

@@ -6,9 +6,11 @@ import numpy as np
 
 from fleetlens.triage.bursts import Burst, find_bursts
 from fleetlens.triage.categories import Category
+from fleetlens.triage.census import census
 from fleetlens.triage.leads import Lead, is_rare, others, overlap
 from fleetlens.triage.onset import Excursion, Twins, find_departure, match_twins, strongest_excursion
-from fleetlens.triage.scan import N_FRAMES, Scan, frames_of, scan_jumps, units_of
+from fleetlens.triage.patterns import sharp_edges
+from fleetlens.triage.scan import Scan, frames_of, grids, scan_jumps
 
 _MOST_CHECKED = 10
 _MOST_LONE = 3
@@ -33,11 +35,11 @@ def find_changes(values: np.ndarray, categories: Sequence[Category]) -> list[Lea
     proposals.sort(key=lambda proposal: -proposal[2].surprise * (1 if proposal[0].lasting else 0.3))
 
     leads: list[Lead] = []
-    n_checked = 0
+    checked: list[np.ndarray] = []
     for scan, sign, burst in proposals:
         rows = burst.members()
-        if len(rows) > 1 and n_checked < _MOST_CHECKED and not _known(rows, leads):
-            n_checked += 1
+        if len(rows) > 1 and len(checked) < _MOST_CHECKED and not _known(rows, leads, checked):
+            checked.append(rows)
             leads += _confirmed(values, rows, scan.edges, (burst.first, burst.last), sign, burst)
     for scan, row, frame, strength in _lone_jumps(scans, len(values), leads):
         rows, frames = np.array([row]), (max(frame - 2, 1), min(frame + 2, len(scan.edges) - 2))
@@ -50,18 +52,14 @@ def find_changes(values: np.ndarray, categories: Sequence[Category]) -> list[Lea
 def group_change(values: np.ndarray, rows: np.ndarray) -> list[Lead]:
     """The departure of a group, if it had one: this sees gradual and staggered changes too."""
     found = find_departure(values, rows)
-    if found is None:
-        return []
-    twins, excursion = found
-    # A group is often a slice of a continuum. It must have gone much further than alike hosts drift apart.
-    levels = twins.series[:, :, excursion.start : excursion.stop].mean(axis=2)
-    if abs(excursion.size) < 5 * np.median(np.abs(levels[1:] - levels[[2, 3, 1]])):
-        return []
-    return _judged(values, rows, twins, excursion, None)
+    return [] if found is None else _judged(values, rows, *found, None)
 
 
-def _known(rows: np.ndarray, leads: list[Lead]) -> bool:
-    return any(np.isin(rows, lead.rows).mean() > 0.6 and overlap(rows, lead.rows)[1] > 0.2 for lead in leads)
+def _known(rows: np.ndarray, leads: list[Lead], checked: list[np.ndarray]) -> bool:
+    """Whether these hosts are part of a lead, or have been proposed twice already, as restless ones are."""
+    if any(np.isin(rows, lead.rows).mean() > 0.6 and overlap(rows, lead.rows)[1] > 0.2 for lead in leads):
+        return True
+    return sum(overlap(rows, other)[1] > 0.5 for other in checked) > 1
 
 
 def _lone_jumps(scans: list[Scan], n_hosts: int, leads: list[Lead]) -> Iterator[tuple[Scan, int, int, float]]:
@@ -103,11 +101,24 @@ def _judged(
         fresh = not over and found.start >= (1 - _RECENT) * n_steps and _moved_itself(twins, found)
         if not (twins.company >= _LEAST_COMPANY or fresh) or (over and len(rows) > _MOST_PASSING * n_hosts):
             return []
-    if burst is None and len(rows) < 3 and found.stop - found.start < 4:
+    if (
+        burst is None
+        and len(rows) < 3
+        and np.isfinite(values[rows, found.start : found.stop]).sum()
+        < max(4, 0.7 * (found.stop - found.start))
+    ):
         return []
-    if _twins_jump_too(values[twins.rows], found, twins.scale):
+    # The far end of a continuum is no news: the hosts must go much further than alike hosts drift apart.
+    shifts = _shifts(twins, found)[1:]
+    scatter = np.median(np.abs(shifts - np.roll(shifts, 1, axis=0)))
+    scheduled = _twins_jump_too(twins, found)
+    if abs(found.size) < (2 if burst and found.abrupt and not scheduled else 6) * scatter:
+        return []
+    if scheduled and over and found.stop - found.start < n_steps / 24:  # early or late, not different
         return []
     strength = burst.strength(rows) if burst else found.clarity
+    if len(rows) > 1 and (counted := census(values, rows, found)) is not None:
+        rows, burst = counted, None
     kind = "rose" if found.size > 0 else "fell"
     return [Lead(kind, rows, twins.rows, strength, found.start, found.stop if over else None, burst=burst)]
 
@@ -119,13 +130,16 @@ def _moved_itself(twins: Twins, found: Excursion) -> bool:
     return step is not None and step.clarity >= 2 and step.size / found.size > 0.5
 
 
-def _twins_jump_too(twins: np.ndarray, found: Excursion, scale: float) -> bool:
-    """Whether this is a scheduled moment, at which the hosts only moved further, or sooner, than others."""
-    count = min(twins.shape[1], N_FRAMES)
-    edges = np.arange(count + 1) * twins.shape[1] // count
-    frames = frames_of(twins, edges, units_of(twins[:, :256])[0], scale)
-    jumps = np.abs(frames[:, 2:] - frames[:, :-2])  # jumps[:, i] spans frame i + 1
+def _shifts(twins: Twins, found: Excursion) -> np.ndarray:
+    """How far each series of ``twins`` moved from just before the excursion to during it."""
+    before = twins.series[:, :, max(found.start - 3 * (found.stop - found.start), 0) : found.start]
+    return twins.series[:, :, found.start : found.stop].mean(axis=2) - before.mean(axis=2)
+
+
+def _twins_jump_too(twins: Twins, found: Excursion) -> bool:
+    """Whether the excursion began at a moment when hosts like these change anyway."""
+    edges = grids(len(twins.gap))[0]
+    frames = frames_of(np.concatenate(twins.series[1:]), edges)
     frame = int(np.searchsorted(edges, found.start, "right")) - 1
-    nearby = jumps[:, max(frame - 4, 0) : frame + 3].max(axis=1)
-    plain = nearby > np.maximum(6 * np.median(jumps, axis=1), abs(found.size) / 3)
-    return bool(plain.mean() >= 0.4)
+    nearby = sharp_edges(frames, abs(found.size) / 3)[:, max(frame - 3, 0) : frame + 4]
+    return bool(nearby.any(axis=1).mean() >= 0.4)

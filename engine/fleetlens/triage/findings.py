@@ -14,7 +14,7 @@ from fleetlens.triage.apart import group_apart, minority_groups, strays
 from fleetlens.triage.categories import Category
 from fleetlens.triage.changes import find_changes, group_change
 from fleetlens.triage.explanations import Explainer
-from fleetlens.triage.leads import Lead, overlap
+from fleetlens.triage.leads import Lead, joined, overlap
 from fleetlens.triage.scan import FEWEST_STEPS
 from fleetlens.triage.sentences import sentence
 from fleetlens.triage.stalls import find_stalls
@@ -98,7 +98,7 @@ def _leads(
             leads += found
             for lead in found:
                 taken[lead.rows] = True
-    return leads + strays(grouping, taken), empty
+    return joined(leads, values.shape[1]) + strays(grouping, taken), empty
 
 
 def _urgency(lead: Lead, n_steps: int) -> float:

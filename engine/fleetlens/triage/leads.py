@@ -23,8 +23,35 @@ class Lead(NamedTuple):
 
 
 def is_rare(n_rows: int, n_hosts: int) -> bool:
-    """Whether so few hosts cannot be a normal group, as one or two in a small fleet cannot."""
-    return n_rows <= max(RARE * n_hosts, 1 if n_hosts < 10 else 2)
+    """Whether so few hosts cannot be a normal group, as two or three in a small fleet cannot."""
+    return n_rows <= max(RARE * n_hosts, min(n_hosts // 5, 3), 1)
+
+
+def joined(leads: list[Lead], n_steps: int) -> list[Lead]:
+    """Small sets of hosts that did the same thing at the same time, as one."""
+    kept: list[Lead] = []
+    for lead in leads:
+        for index, other in enumerate(kept):
+            if _at_once(lead, other, n_steps):
+                rows, peers = np.union1d(other.rows, lead.rows), np.union1d(other.peers, lead.peers)
+                kept[index] = other._replace(rows=rows, peers=peers, burst=None)
+                break
+        else:
+            kept.append(lead)
+    return kept
+
+
+def _at_once(first: Lead, second: Lead, n_steps: int) -> bool:
+    if (
+        first.kind != second.kind
+        or first.onset is None
+        or second.onset is None
+        or (first.burst and second.burst)
+    ):
+        return False
+    ends = [lead.end or n_steps for lead in (first, second)]
+    shared = min(ends) - max(first.onset, second.onset)
+    return shared >= 0.8 * (max(ends) - min(first.onset, second.onset))
 
 
 def overlap(rows: np.ndarray, other: np.ndarray) -> tuple[float, float]:

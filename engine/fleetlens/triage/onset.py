@@ -27,8 +27,7 @@ class Twins(NamedTuple):
 
     rows: np.ndarray  # of the twins
     series: np.ndarray  # (host and three twins, matches, steps), each less its early mean
-    gap: np.ndarray  # (steps,) the median of host less twins, in units of ``scale``
-    scale: float
+    gap: np.ndarray  # (steps,) the median of host less twins
     company: float  # how many other hosts were like these, for each one of them
     n_members: int
 
@@ -40,6 +39,7 @@ class Excursion(NamedTuple):
     stop: int
     size: float
     clarity: float  # the size over the largest swing at other times
+    abrupt: bool
 
 
 def departure(values: np.ndarray, rows: ArrayLike, peers: ArrayLike | None = None) -> int | None:
@@ -75,8 +75,8 @@ def match_twins(values: np.ndarray, rows: np.ndarray, pool: np.ndarray, until: i
     sample = evenly(pool, int(np.clip(_MOST_VALUES // until, 64, _MOST_PEERS)))
     before = values[np.concatenate([members, sample]), :until]
     units = units_of(before[:, -256:])
-    frames = frames_of(before, np.arange(min(until, 32) + 1) * until // min(until, 32), *units).astype(float)
-    frames -= (1 - _LEVEL_WEIGHT) * frames.mean(axis=1, keepdims=True)
+    frames = frames_of(before, np.arange(min(until, 32) + 1) * until // min(until, 32), *units)
+    frames = likeness(frames)
     squares = (frames**2).sum(axis=1)
     distances = squares[: len(members), None] + squares - 2 * frames[: len(members)] @ frames.T
     within, across = np.split(distances, [len(members)], axis=1)
@@ -92,9 +92,20 @@ def match_twins(values: np.ndarray, rows: np.ndarray, pool: np.ndarray, until: i
     gap = percentiles(series[0] - median_of_three(*series[1:]), [0.5])[0]
 
     # Count the other hosts that are as near to a member as a quarter of its fellows are.
-    reach = np.sort(within, axis=1)[:, [len(members) // 4]]
-    company = np.median((across <= reach).sum(axis=1)) * len(pool) / len(sample) / (len(rows) / 4)
-    return Twins(np.unique(twins), series, gap, units[1], float(company), len(members))
+    n_fellows = (len(members) + 2) // 4
+    reach = np.sort(within, axis=1)[:, [n_fellows]]
+    company = (
+        np.median((across <= reach).sum(axis=1))
+        * len(pool)
+        / len(sample)
+        / (len(rows) * max(n_fellows, 1) / len(members))
+    )
+    return Twins(np.unique(twins), series, gap, float(company), len(members))
+
+
+def likeness(frames: np.ndarray) -> np.ndarray:
+    """Frames in which twins lie close together."""
+    return frames - (1 - _LEVEL_WEIGHT) * frames.mean(axis=1, keepdims=True, dtype=np.float64)
 
 
 def strongest_excursion(twins: Twins, first: int, stop: int, look_back: int) -> Excursion | None:
@@ -119,8 +130,12 @@ def strongest_excursion(twins: Twins, first: int, stop: int, look_back: int) -> 
     height = float(rising[start:end].mean())
     if start - origin < 3 or height <= 0:
         return None
-    clarity = height / _largest_swing(rising, origin, start, end)
-    return Excursion(_foot(rising, origin, start, height), int(end), float(height * np.sign(size)), clarity)
+    foot = _foot(rising, origin, start, height)
+    width = max(min(end - start, len(rising) // 32, (foot - origin) // 3), 1)
+    abrupt = rising[start : start + width].mean() - rising[start - width : start].mean() > 0.6 * height
+    swing = _largest_swing(rising, (origin, foot, start, end), width, abrupt)
+    onset = start if abrupt and start - foot > width else foot
+    return Excursion(onset, int(end), float(height * np.sign(size)), height / swing, bool(abrupt))
 
 
 def _window_means(totals: np.ndarray, width: int) -> np.ndarray:
@@ -140,20 +155,16 @@ def _foot(rising: np.ndarray, origin: int, start: int, height: float) -> int:
     return max(_extent(rising - np.median(quiet) - margin, origin, start)[0], origin + 1)
 
 
-def _largest_swing(rising: np.ndarray, origin: int, start: int, end: int) -> float:
-    """The most that the course wanders before the excursion, or jumps at any other time."""
+def _largest_swing(rising: np.ndarray, marks: tuple[int, int, int, int], width: int, abrupt: bool) -> float:
+    """The most that the course wanders before the excursion, lapses within it, or jumps at other times."""
+    origin, foot, start, end = marks
     height = rising[start:end].mean()
-    foot = _foot(rising, origin, start, height)
-    width = max(min(end - start, len(rising) // 24, (foot - origin) // 3), 1)
-    totals = np.append(0, np.cumsum(rising))
-    means = _window_means(totals, width)
-    swings = [np.ptp(means[origin : max(foot - width, origin) + 1]) / 2, height / 1000]
-    jumps = means[width:] - means[:-width]  # jumps[i] is at step i + width
+    means = _window_means(np.append(0, np.cumsum(rising)), width)
+    wander = np.ptp(means[origin : max(foot - width, origin) + 1]) / 2
+    lapse = 0.75 * (height - means[start : max(end - width, start) + 1].min())
+    jumps = means[width:] - means[:-width]
     steps = np.arange(len(jumps)) + width
-    swings.append(np.abs(jumps[steps <= foot - width]).max(initial=0))
-    swings.append(jumps[steps >= end + width].max(initial=0))
-    swings.append(0.75 * (height - means[start : max(end - width, start) + 1].min()))  # a lapse within it
-    if start - foot > len(rising) // 24:  # So gradual that it could be part of a cycle.
-        early, over = foot < len(rising) // 4, end < len(rising) - width
-        swings.append(height if early or over else 3 * swings[0])
-    return float(max(swings))
+    earlier, later = np.abs(jumps[steps <= foot - width]), jumps[steps >= end + width]
+    if not abrupt:  # It could be part of a cycle, unless it follows a long calm and does not return.
+        wander = height if foot < len(rising) // 4 or end < len(rising) - width else 3 * wander
+    return float(max(wander, lapse, earlier.max(initial=0), later.max(initial=0), height / 1000))

@@ -1,42 +1,71 @@
 """The courses that many hosts share, such as daily cycles and batch shifts, and what is left without them."""
 
-import numpy as np
+from typing import NamedTuple
 
-from fleetlens.triage.jumps import lasting_jumps
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from fleetlens.triage.jumps import Events, lasting_jumps
 
 _MOST_PATTERNS = 12
 _N_SEEDS = 96
 _LEAST_SHARE = 0.03
 _PLAIN_STEP = 8.0
+_FOLLOWS = 0.6  # the share of a host's variance that its pattern explains
 
 
-def common_patterns(pilot: np.ndarray) -> np.ndarray:
-    """Unit vectors, (patterns, d), for the shapes of ``pilot``, (hosts, d). The first is all zeros.
+class Patterns(NamedTuple):
+    """Unit vectors, (patterns, d), of which the first is all zeros, and the frames near their sharp edges."""
 
-    A shape that is a commoner one plus a single step is left out: it may be a large incident.
+    shapes: np.ndarray
+    scheduled: np.ndarray
+
+
+class Residuals(NamedTuple):
+    """Frames without their patterns, and the pattern that each host follows closely, or 0."""
+
+    frames: np.ndarray
+    followed: np.ndarray
+
+    def unscheduled(self, events: Events, patterns: Patterns) -> Events:
+        """A host that starts a shift a little early, or works a little harder, has no news."""
+        return events.where(~patterns.scheduled[self.followed[events.rows], events.frames])
+
+
+def common_patterns(pilot: np.ndarray, history: np.ndarray) -> Patterns:
+    """The shapes that many hosts of ``pilot``, (hosts, d), have. ``history`` frames their whole range.
+
+    A shape that is a commoner one plus a step never seen before is left out: it may be a large incident.
     """
-    shapes = _unit(pilot)
-    patterns = np.zeros((1, pilot.shape[1]), np.float32)
-    cells = _closest(shapes, shapes[_seeds(shapes)])
-    for _ in range(2):
-        sums = (cells == np.unique(cells)[:, None]).astype(np.float32) @ shapes
-        cells = _closest(shapes, _unit(sums))
+    units = _unit(pilot)
+    shapes = np.zeros((1, pilot.shape[1]), np.float32)
+    cells = _cells(units, max(3, _LEAST_SHARE * len(pilot)))
     sizes = np.bincount(cells)
-    for cell in np.argsort(-sizes, kind="stable"):
-        if sizes[cell] >= max(3, _LEAST_SHARE * len(pilot)):
-            members = np.sort(shapes[cells == cell][:200], axis=0)
-            pattern = _unit(members[len(members) // 4 : -(len(members) // 4) or -1].mean(axis=0)[None])
-            if not _is_one_step(without_patterns(pattern, patterns)):
-                patterns = np.vstack([patterns, pattern])
-    return patterns
+    for cell in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= 3)]:
+        members = np.flatnonzero(cells == cell)[:128]
+        shape = _unit(_midmean(units[members]))
+        if not _is_one_step(without_patterns(shape, shapes).frames) or _recurs(
+            pilot[members], history[members]
+        ):
+            shapes = np.vstack([shapes, shape])
+    return Patterns(shapes, maximum_filter1d(sharp_edges(shapes), 5, axis=1))
 
 
-def without_patterns(frames: np.ndarray, patterns: np.ndarray) -> np.ndarray:
-    """Each host's frames less its own mean and its own multiple of the pattern that fits it best."""
+def without_patterns(frames: np.ndarray, shapes: np.ndarray) -> Residuals:
+    """Each host's frames less its own mean and its own multiple of the shape that fits it best."""
     residuals = frames - frames.mean(axis=1, keepdims=True)
-    gains = residuals @ patterns.T
-    residuals -= patterns[gains.argmax(axis=1)] * gains.max(axis=1, keepdims=True)
-    return residuals
+    fits = residuals @ shapes.T
+    best = fits.argmax(axis=1)
+    gains = fits[np.arange(len(fits)), best]
+    follows = gains**2 > _FOLLOWS * np.einsum("ij,ij->i", residuals, residuals)
+    residuals -= shapes[best] * gains[:, None]
+    return Residuals(residuals, best * follows)
+
+
+def sharp_edges(frames: np.ndarray, least: float = 0.0) -> np.ndarray:
+    """Where each series moves far faster than it usually does, and by more than ``least``."""
+    moves = np.pad(np.abs(frames[:, 2:] - frames[:, :-2]), ((0, 0), (1, 1)))
+    return moves > np.maximum(5 * np.median(moves, axis=1, keepdims=True), least)
 
 
 def _unit(frames: np.ndarray) -> np.ndarray:
@@ -44,17 +73,32 @@ def _unit(frames: np.ndarray) -> np.ndarray:
     return centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), np.float32(1e-20))
 
 
-def _closest(shapes: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    return (shapes @ centres.T).argmax(axis=1)
+def _midmean(frames: np.ndarray) -> np.ndarray:
+    cut = max(len(frames) // 3, 1)
+    return np.sort(frames, axis=0)[cut:-cut].mean(axis=0, keepdims=True)
 
 
-def _seeds(shapes: np.ndarray) -> np.ndarray:
+def _cells(units: np.ndarray, fewest: float) -> np.ndarray:
+    """Spherical k-means, after which the smallest cell is dissolved until each has ``fewest`` hosts."""
+    fits = units @ units[_seeds(units)].T
+    for _ in range(2):
+        cells = fits.argmax(axis=1)
+        fits = units @ _unit((cells == np.unique(cells)[:, None]).astype(np.float32) @ units).T
+    while True:
+        cells = fits.argmax(axis=1)
+        sizes = np.bincount(cells, minlength=fits.shape[1])
+        if len(sizes) == 1 or sizes.min() >= fewest:
+            return cells
+        fits = np.delete(fits, sizes.argmin(), axis=1)
+
+
+def _seeds(units: np.ndarray) -> np.ndarray:
     """Hosts chosen one by one, each to explain the most variance that the earlier ones leave."""
-    candidates = np.random.default_rng(0).permutation(len(shapes))[:_N_SEEDS]
-    fits = np.maximum(shapes[candidates] @ shapes.T, 0) ** 2
-    explained = np.zeros(len(shapes), np.float32)
+    candidates = np.random.default_rng(0).permutation(len(units))[:_N_SEEDS]
+    fits = np.maximum(units[candidates] @ units.T, 0) ** 2
+    explained = np.zeros(len(units), np.float32)
     seeds = []
-    for _ in range(min(_MOST_PATTERNS, 1 + len(shapes) // 6)):
+    for _ in range(min(_MOST_PATTERNS, 1 + len(units) // 6)):
         seeds.append(np.maximum(fits, explained).sum(axis=1).argmax())
         explained = np.maximum(explained, fits[seeds[-1]])
     return candidates[seeds]
@@ -63,3 +107,10 @@ def _seeds(shapes: np.ndarray) -> np.ndarray:
 def _is_one_step(residual: np.ndarray) -> bool:
     strengths = np.sort(np.abs(np.append(lasting_jumps(residual, 1e-4).strengths, [0, 0])))
     return bool(strengths[-1] >= max(_PLAIN_STEP, 2 * strengths[-2]))
+
+
+def _recurs(pilot: np.ndarray, history: np.ndarray) -> bool:
+    """Whether hosts move as sharply as they do in ``pilot`` at two or more moments of their history."""
+    now, ever = (_midmean(part - part.mean(axis=1, keepdims=True)) for part in (pilot, history))
+    edges = maximum_filter1d(sharp_edges(ever, np.abs(now[0, 2:] - now[0, :-2]).max() / 2)[0], 3)
+    return np.count_nonzero(edges[1:] > edges[:-1]) > 1

@@ -55,15 +55,17 @@ def scan_jumps(values: np.ndarray) -> list[Scan]:
     pilot = values[evenly(np.arange(len(values)), _PILOT_SIZE)]
     units = units_of(pilot)
     all_edges = grids(values.shape[1])
-    patterns = [common_patterns(frames_of(pilot, edges, *units)) for edges in all_edges]
+    framed = [frames_of(pilot, edges, *units) for edges in all_edges]
+    patterns = [common_patterns(frames, framed[0]) for frames in framed]
 
     def scan_chunk(rows: slice) -> list[Events]:
         found = []
         for edges, usual in zip(all_edges, patterns, strict=True):
-            residuals = without_patterns(frames_of(values[rows], edges, *units), usual)
+            residuals = without_patterns(frames_of(values[rows], edges, *units), usual.shapes)
             # A host that never moves would make any flicker infinitely strong.
             least_noise = 0.03 / np.sqrt(edges[1] - edges[0])
-            found += [lasting_jumps(residuals, least_noise), sudden_jumps(residuals, least_noise)]
+            for jumps in (lasting_jumps, sudden_jumps):
+                found.append(residuals.unscheduled(jumps(residuals.frames, least_noise), usual))
         return [events._replace(rows=events.rows + rows.start) for events in found]
 
     size = int(np.clip(_CHUNK_VALUES // values.shape[1], 1, _CHUNK_HOSTS))
