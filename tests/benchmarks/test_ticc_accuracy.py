@@ -94,6 +94,7 @@ def test_motion_capture_made_harder(record, mocap):
         "at_30_hz": mean_ari(slower, our_labels),
         "noisy": mean_ari(noisy, our_labels),
         "automatic_k": mean_ari(mocap, lambda x, _: our_labels(x, "auto")),
+        "as_recorded": mean_ari(mocap, our_labels),
     }
     record("TICC, 9 MoCap trials made harder, ARI", **scores)
     assert min(scores.values()) >= 0.75
@@ -109,17 +110,20 @@ def unlabelled_series(reference_data, name):
     return [pd.read_parquet(reference_data / "states/alibaba2018_30s.parquet")]
 
 
-@pytest.mark.parametrize("name", ["Occupancy", "Alibaba", "Bitbrains"])
-def test_no_failure_and_no_flicker(record, reference_data, name):
-    models = [Ticc().fit(metrics) for metrics in unlabelled_series(reference_data, name)]
+@pytest.mark.parametrize(
+    ("name", "n_regimes", "stride"),
+    [("Occupancy", "auto", 1), ("Alibaba", "auto", 1), ("Bitbrains", "auto", 5), ("Bitbrains", "quick", 1)],
+)
+def test_no_failure_and_no_flicker(record, reference_data, name, n_regimes, stride):
+    models = [Ticc(n_regimes=n_regimes).fit(x) for x in unlabelled_series(reference_data, name)[::stride]]
     lengths = [segment_lengths(model.labels_) for model in models]
     regimes, segments = [model.n_regimes_ for model in models], list(map(len, lengths))
     shortest_median = min(map(np.median, lengths))
     record(
-        f"TICC, {name} ({len(models)} series), median / most",
+        f"TICC, {name} ({len(models)} series), K {n_regimes}, median / most",
         regimes=f"{np.median(regimes):g} / {max(regimes)}",
         segments=f"{np.median(segments):g} / {max(segments)}",
-        still_falling=sum(model.selection_.still_falling for model in models),
+        still_falling=sum(model.selection_.still_falling for model in models if model.selection_),
         shortest_median_segment=shortest_median,
     )
     assert all(model.converged_ for model in models)

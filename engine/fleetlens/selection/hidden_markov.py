@@ -87,6 +87,6 @@ def _are_distinct(sampler: Sampler) -> bool:
     price = rows.n_channels * (rows.n_channels + 3) / 2 * np.log(len(rows.windows))
     return all(
         deviance(moments[a] + moments[b]) - deviance(moments[a]) - deviance(moments[b])
-        > price + 2 * (counts[a, b] + counts[b, a])
+        > price + counts[a, b] + counts[b, a]
         for a, b in combinations(range(sampler.n_states), 2)
     )

@@ -19,13 +19,13 @@ _ROWS_TRIED = 4_000
 _FEWEST_ROWS_A_REGIME = 20
 # A fit is crisp if each regime keeps this share of its rows under a β this many times lower.
 _STEADY_SHARE, _TIMES_LOWER = 0.9, 8
+# The Markov model must find this many times the segments of the fit that it replaces.
 _TIMES_THE_SEGMENTS = 1.5
 
 
 class BriefStart(NamedTuple):
     moments: np.ndarray  # (K, nw + 1, nw + 1)
     switch_penalty: float
-    is_briefer: bool  # whether it has many more segments than its rival
 
 
 def is_crisp(series: Series, fit: Fit, switch_penalty: float) -> bool:
@@ -37,7 +37,7 @@ def is_crisp(series: Series, fit: Fit, switch_penalty: float) -> bool:
 
 
 def brief_start(series: Series, n_regimes: int, rival: Fit, seed: int) -> BriefStart | None:
-    """The states of a hidden Markov model, if it describes ``series``, and no worse than the ``rival``.
+    """The states of a hidden Markov model, if it describes ``series`` and sees what the ``rival`` misses.
 
     Each state must last half a window on average, or no window would lie mostly within it.
     """
@@ -54,16 +54,14 @@ def brief_start(series: Series, n_regimes: int, rival: Fit, seed: int) -> BriefS
     exits = sizes - counts.diagonal()
     lasting = Sampler(sampler_rows(series, seed), rival_labels[rows], len(rival.regimes), random, plain=True)
     rival_segments = 1 + counts.sum() - lasting.switch_counts().trace()
-    if (sizes <= exits * series.window / 2).any() or _explains_more(lasting, markov):
+    is_briefer = len(rival.regimes) < n_regimes or exits.sum() > _TIMES_THE_SEGMENTS * rival_segments
+    if not is_briefer or (sizes <= exits * series.window / 2).any() or _explains_more(lasting, markov):
         return None
     labels = np.zeros(len(series.usable), np.int64)
     labels[rows] = markov.states
     # A switch costs its log odds, and not w times that: windows that count each row w times also blur it.
     odds = (n_regimes - 1) * counts.trace() / (exits.sum() + 1)
-    is_briefer = bool(exits.sum() > _TIMES_THE_SEGMENTS * rival_segments)
-    return BriefStart(
-        regime_moments(series, rows, labels, n_regimes), float(np.log(max(odds, 1))), is_briefer
-    )
+    return BriefStart(regime_moments(series, rows, labels, n_regimes), float(np.log(max(odds, 1))))
 
 
 def _explains_more(lasting: Sampler, markov: Sampler) -> bool:

@@ -1,6 +1,7 @@
 """Fits of one series with any number of regimes: the start, the main loop and the tuning of β."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -30,8 +31,13 @@ class Candidates:
 
     def with_regimes(self, n_regimes: int) -> Candidate:
         """The best fit with at most ``n_regimes`` regimes."""
-        lasting = self._tuned(lambda beta: self._from_search(n_regimes, beta), n_regimes)
-        return (self._may_be_brief(n_regimes, lasting) and self._brief(n_regimes, lasting.fit)) or lasting
+        fit_at, given = partial(self._from_search, n_regimes), self._switch_penalty
+        # Brief regimes have a β below log TK, so only such a given β can be meant for them.
+        if given is None or given < np.log(len(self.series.usable) * n_regimes):
+            lasting = self._tuned(fit_at, n_regimes)
+            if brief := self._brief(n_regimes, lasting):
+                return brief
+        return lasting if given is None else Candidate(fit_at(given), given)
 
     def quick(self) -> Candidate:
         """The fit that BIC prefers."""
@@ -40,7 +46,8 @@ class Candidates:
             fits = (self._from_search(k, beta) for k in range(1, MOST_REGIMES + 1))
             return choose_by_bic(self.series, fits, self._sparsity)
 
-        return self._tuned(fit_at, 1)
+        given = self._switch_penalty
+        return self._tuned(fit_at, 1) if given is None else Candidate(fit_at(given), given)
 
     def on(self, series: Series) -> "Candidates":
         """The same settings for another series."""
@@ -57,9 +64,7 @@ class Candidates:
         return alternate(self.series, self._blocks.row_labels(labels), moments, penalties, ROUGH)
 
     def _tuned(self, fit_at: Callable[[float], Fit], n_wanted: int) -> Candidate:
-        """Unless β is given, lower it while it leaves too few regimes, then raise it while labels flicker."""
-        if self._switch_penalty is not None:
-            return Candidate(fit_at(self._switch_penalty), self._switch_penalty)
+        """Lower β while it leaves too few regimes, then raise it while the labels flicker."""
         beta, least = defaults.first_switch_penalty(self.series), defaults.least_switch_penalty(self.series)
         fit = fit_at(beta)
         while len(fit.regimes) < n_wanted and beta > least:
@@ -70,17 +75,14 @@ class Candidates:
             fit = fit_at(beta)
         return Candidate(fit, beta)
 
-    def _may_be_brief(self, n_regimes: int, lasting: Candidate) -> bool:
-        if n_regimes == 1:
-            return False
-        if self._switch_penalty is not None:
-            return self._switch_penalty < defaults.least_switch_penalty(self.series)
-        return len(lasting.fit.regimes) < n_regimes or not is_crisp(self.series, *lasting[:2])
-
-    def _brief(self, n_regimes: int, rival: Fit) -> Candidate | None:
-        if not (start := brief_start(self.series, n_regimes, rival, self.seed)):
+    def _brief(self, n_regimes: int, lasting: Candidate) -> Candidate | None:
+        """A fit with briefer segments, if the ``lasting`` one hides any."""
+        rival = lasting.fit
+        if n_regimes == 1 or (
+            len(rival.regimes) == n_regimes and is_crisp(self.series, rival, lasting.switch_penalty)
+        ):
             return None
-        if self._switch_penalty is None and len(rival.regimes) == n_regimes and not start.is_briefer:
+        if not (start := brief_start(self.series, n_regimes, rival, self.seed)):
             return None
         beta = start.switch_penalty if self._switch_penalty is None else self._switch_penalty
         penalties = Penalties(self._sparsity, beta)

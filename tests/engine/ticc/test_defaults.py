@@ -113,10 +113,11 @@ def test_motion_capture(reference_data, trial):
     assert adjusted_rand_score(truth, Ticc(n_regimes=truth.nunique()).fit(table).labels_) > 0.75
 
 
-def test_real_servers_get_a_few_steady_regimes(reference_data):
+@pytest.mark.parametrize(("n_regimes", "stride"), [("quick", 25), ("auto", 75)])
+def test_real_servers_get_a_few_steady_regimes(reference_data, n_regimes, stride):
     week = pd.read_parquet(reference_data / "fleets/bitbrains_week.parquet").drop(columns=["t", "filled"])
-    for host in week.id.unique()[::25]:
-        model = Ticc().fit(week[week.id == host].drop(columns="id"))
+    for host in week.id.unique()[::stride]:
+        model = Ticc(n_regimes=n_regimes).fit(week[week.id == host].drop(columns="id"))
         assert model.converged_
         assert model.n_regimes_ <= 6
         assert np.median(segment_lengths(model.labels_)) >= 2 * model.window
