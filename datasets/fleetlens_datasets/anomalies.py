@@ -62,16 +62,16 @@ def make_anomalies(
         return pd.DataFrame(values, columns=[f"m{channel}" for channel in range(n_channels)])
 
     train, regimes = draw(schedule()), schedule()
-    sources = regimes.copy()
+    sources, planting = regimes.copy(), np.random.default_rng([seed, 1])
     slots = np.arange(borrowed_length, n_rows - 2 * borrowed_length, 3 * borrowed_length)
     # Next to a switch, nobody could tell a borrowed stretch from an early or a late switch.
     slots = slots[
         regimes.take(slots - 2 * borrowed_length, mode="clip")
         == regimes.take(slots + 3 * borrowed_length, mode="clip")
     ]
-    for start in random.choice(slots, n_borrowed, replace=False):
+    for start in planting.choice(slots, n_borrowed, replace=False):
         sources[start : start + borrowed_length] = (
-            regimes[start] + random.integers(1, n_regimes)
+            regimes[start] + planting.integers(1, n_regimes)
         ) % n_regimes
     sources[n_rows // 2 :][:incident_length] = n_regimes
     return AnomalySeries(train, draw(sources), regimes, sources != regimes)

@@ -20,6 +20,8 @@ _FEWEST_SETTLED = 0.7
 _OPTIMISM = 1.1
 # A regime gives its own rows a log-likelihood ratio of h against itself at a rate under exp(−h).
 _LEAST_RATIO = 11.0
+# Evidence stops growing at this many times its threshold, so that it soon fades after an incident.
+_MOST_EVIDENCE = 3
 
 
 class Baseline(NamedTuple):
@@ -28,7 +30,7 @@ class Baseline(NamedTuple):
     settling: Settling
     high: float  # the surprise that a tenth of the normal rows exceed
     enough: float  # the threshold of the `evidence` from such rows
-    borrowed: float  # the threshold of `RowScores.elsewhere`
+    borrowed: tuple[float, float]  # the same two for `RowScores.elsewhere`
 
 
 class RowScores(NamedTuple):
@@ -77,19 +79,28 @@ def learn_models(
 
 
 def calibrate(
-    models: dict[int, RegimeModel], values: np.ndarray, labels: np.ndarray, rows: RowScores
+    models: dict[int, RegimeModel], values: np.ndarray, labels: np.ndarray, rows: RowScores, *, trusted: bool
 ) -> Baseline:
-    """Complete ``models`` with what only a whole normal series shows: its cycle, its switches and its runs."""
+    """Complete ``models`` with what only a whole series shows: its cycle, its switches and its runs.
+
+    Rows that fit another regime better are normal if they recur in ``trusted`` data, or if the regimes overlap.
+    """
     known = np.isin(labels, list(models)) & reporting(values)
     settling = learn_settling(np.max(rows[:3], axis=0), labels, known)
     steady = known & ~near_switches(labels, settling.reach)
     surprise = rows.surprise[steady]
     # Rows over the threshold are anomalies, and must not hide weaker ones.
-    calm = thinned(surprise[surprise <= 1], 50_000)
-    high = _OPTIMISM * float(np.quantile(calm, 1 - HIGH_SHARE)) if len(calm) else np.inf
+    high = _OPTIMISM * _top_tenth(surprise[surprise <= 1]) or np.inf
     enough = max(LEAST_EVIDENCE, HEADROOM * float(habitual(evidence(surprise > high, np.inf))))
-    borrowed = max(_LEAST_RATIO, HEADROOM * float(habitual(rows.elsewhere[steady])))
+    elsewhere = rows.elsewhere[steady]
+    common = _top_tenth(elsewhere)
+    habit = float(habitual(elsewhere)) if trusted or common else 0
+    borrowed = common, max(common + _LEAST_RATIO, HEADROOM * habit)
     return Baseline(models, learn_rhythm(values, labels, known), settling, high, enough, borrowed)
+
+
+def _top_tenth(scores: np.ndarray) -> float:
+    return float(np.quantile(thinned(scores, 50_000), 1 - HIGH_SHARE)) if len(scores) else 0.0
 
 
 def score_rows(models: dict[int, RegimeModel], values: np.ndarray, labels: np.ndarray) -> RowScores:
@@ -136,11 +147,12 @@ def judge(baseline: Baseline, values: np.ndarray, rows: RowScores) -> Verdict:
     """Add to the scores of single ``rows`` what their surroundings say."""
     near = np.flatnonzero(near_switches(rows.context, baseline.settling.reach))
     spe, t2, surprise = (baseline.settling.forgive(scores, near) for scores in rows[:3])
-    borrowed = np.sqrt(rows.elsewhere / np.float32(baseline.borrowed))
+    common, threshold = baseline.borrowed
+    borrowed = np.sqrt(np.maximum(rows.elsewhere - common, 0) / (threshold - common))
     borrowed[near] = np.minimum(borrowed[near], 0.5)
     high = rows.surprise > baseline.high
     high[near] = rows.surprise[near] > baseline.high * baseline.settling.turbulence
-    lasting = evidence(high, 2 * baseline.enough) / np.float32(baseline.enough)
+    lasting = evidence(high, _MOST_EVIDENCE * baseline.enough) / np.float32(baseline.enough)
     departures = baseline.rhythm.departures(values) if baseline.rhythm else None
     off_cycle = np.zeros(len(values), np.float32)
     if baseline.rhythm and departures is not None:

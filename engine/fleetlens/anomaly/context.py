@@ -7,21 +7,32 @@ from fleetlens.summaries.runs import runs
 # A visit is brief if it is this many times shorter than the two around it, and half of any normal one.
 _BRIEFER = 4
 _LONGEST_BRIEF_VISIT = 100
-_MOST_IN_BRIEF_VISITS = 0.15
+_ROUTINE = 3  # visits
 # A regime is rare below this part of an equal share of the rows.
 _RARE = 0.5
 
 
 def shortest_stay(labels: np.ndarray) -> int:
-    """The length of the shortest normal visit. A few, set apart as far shorter than the rest, are not normal."""
-    starts, stops, _ = runs(labels)
+    """The length of the shortest normal visit.
+
+    Brief visits are not normal if a wide gap sets them apart from all others, unless they are the only kind
+    that a recurring regime has.
+    """
+    starts, stops, visited = runs(labels)
     lengths = stops - starts
+    longest = np.zeros(visited.max() + 1, int)
+    np.maximum.at(longest, visited, lengths)
+    routine = np.flatnonzero((np.bincount(visited) >= _ROUTINE) & (longest < _LONGEST_BRIEF_VISIT))
+    for brief in _LONGEST_BRIEF_VISIT // 2 ** np.arange(4):
+        merged, _ = _merge_brief_visits(lengths, visited, brief, routine)
+        if _shortest(merged) >= _BRIEFER * brief:
+            return _shortest(merged)
+    return _shortest(lengths)
+
+
+def _shortest(lengths: np.ndarray) -> int:
     # The first and last visits are cut short by the ends of the data.
-    lengths = np.sort(np.append(lengths[1:-1], lengths.max()))
-    gaps = (lengths[1:] >= _BRIEFER * lengths[:-1]) & (
-        lengths.cumsum()[:-1] < _MOST_IN_BRIEF_VISITS * len(labels)
-    )
-    return int(lengths[1:][gaps][-1] if gaps.any() else lengths[0])
+    return int(lengths[1:-1].min(initial=lengths.max()))
 
 
 def without_brief_visits(labels: np.ndarray, stay: int, spared: np.ndarray) -> np.ndarray:
@@ -30,19 +41,30 @@ def without_brief_visits(labels: np.ndarray, stay: int, spared: np.ndarray) -> n
     Rows borrowed from another regime fit that regime well, so they stand out only in the one that they
     interrupt. Visits to the regimes in ``spared`` are left alone.
     """
+    starts, stops, visited = runs(labels)
+    lengths, visited = _merge_brief_visits(
+        stops - starts, visited, min(stay / 2, _LONGEST_BRIEF_VISIT), spared
+    )
+    return np.repeat(visited, lengths)
+
+
+def _merge_brief_visits(
+    lengths: np.ndarray, visited: np.ndarray, limit: float, spared: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     while True:
-        starts, stops, visited = runs(labels)
-        lengths = stops - starts
         before, length, after = lengths[:-2], lengths[1:-1], lengths[2:]
-        brief = (_BRIEFER * length < before + after) & (length < min(stay / 2, _LONGEST_BRIEF_VISIT))
-        brief &= ~np.isin(visited[1:-1], spared)
-        # Of two brief neighbours, the shorter goes first. The ends may be short because they were cut.
+        # A stop on the way from one regime to another is less suspect than an interruption.
+        limits = np.where(visited[:-2] == visited[2:], limit, limit / 2)
+        brief = (length < limits) & (_BRIEFER * length < before + after) & ~np.isin(visited[1:-1], spared)
+        # Of two brief neighbours, the shorter goes first.
         rank = np.concatenate([[np.inf], np.where(brief, length, np.inf), [np.inf]])
         brief &= (length < rank[:-2]) & (length <= rank[2:])
         if not brief.any():
-            return labels
-        visited[1:-1][brief] = np.where(before >= after, visited[:-2], visited[2:])[brief]
-        labels = np.repeat(visited, lengths)
+            return lengths, visited
+        hosts = visited.copy()
+        hosts[1:-1][brief] = np.where(before >= after, visited[:-2], visited[2:])[brief]
+        firsts, _, visited = runs(hosts)
+        lengths = np.add.reduceat(lengths, firsts)
 
 
 def seen_once(labels: np.ndarray) -> np.ndarray:

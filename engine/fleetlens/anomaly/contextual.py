@@ -60,7 +60,9 @@ class ContextualDetector(BaseEstimator):
         with serial_blas():
             self._scale = learn_scale(table, robust=True)
             suspects = context.rare_regimes(regimes.labels_)
-            lesson = learn(self._scale.apply(table), regimes.labels_, suspects, self.n_components)
+            lesson = learn(
+                self._scale.apply(table), regimes.labels_, suspects, self.n_components, trusted=True
+            )
         self._baseline, self._incidents, self._stay = lesson.baseline, lesson.incidents, lesson.stay
         self.rare_regimes_ = list(lesson.incidents)
         return self

@@ -34,20 +34,22 @@ class Lesson(NamedTuple):
     rows: RowScores
 
 
-def learn(values: np.ndarray, labels: np.ndarray, suspects: np.ndarray, n_components: int | float) -> Lesson:
+def learn(
+    values: np.ndarray, labels: np.ndarray, suspects: np.ndarray, n_components: int | float, *, trusted: bool
+) -> Lesson:
     """Learn from ``values`` (steps, n), leaving out those of the regimes ``suspects`` that stand apart."""
     stay = context.shortest_stay(labels)
     labels = context.without_brief_visits(labels, stay, suspects)
     models = learn_models(values, labels, np.ones(len(values), bool), n_components)
-    trusted = {label: model for label, model in models.items() if label not in suspects}
+    others = {label: model for label, model in models.items() if label not in suspects}
     incidents = {
         label: models[label]
         for label in suspects.tolist()
-        if trusted and label in models and _stands_apart(trusted, values[labels == label], labels[0] == label)
+        if others and label in models and _stands_apart(others, values[labels == label], labels[0] == label)
     }
     models = {label: model for label, model in models.items() if label not in incidents}
     rows = score_rows(models, values, labels)
-    return Lesson(calibrate(models, values, labels, rows), incidents, stay, labels, rows)
+    return Lesson(calibrate(models, values, labels, rows, trusted=trusted), incidents, stay, labels, rows)
 
 
 def _stands_apart(models: dict[int, RegimeModel], visit: np.ndarray, opens_series: bool) -> bool:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetlens.anomaly.limits import habitual, far_quantile
+from fleetlens.anomaly.limits import far_quantile, habitual
 from fleetlens.anomaly.subspace import covariance_with_gaps, fill_gaps
 from fleetlens.anomaly.tables import thinned
 

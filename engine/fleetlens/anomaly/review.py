@@ -40,7 +40,7 @@ def review(frame: pd.DataFrame, regimes: Ticc, reference: slice | None = None) -
         values = learn_scale(table, robust=True).apply(table)
         if reference is None:
             suspects = np.union1d(context.rare_regimes(labels), context.latest_regime(labels))
-            lesson = learn(values, labels, suspects, _VARIANCE_KEPT)
+            lesson = learn(values, labels, suspects, _VARIANCE_KEPT, trusted=False)
         else:
             lesson = _learn_from(reference, values, labels)
         baseline, models = lesson.baseline, lesson.baseline.models
@@ -68,4 +68,5 @@ def _learn_from(reference: slice, values: np.ndarray, labels: np.ndarray) -> Les
     models = learn_models(values, labels, normal, _VARIANCE_KEPT)
     rows = score_rows(models, values, labels)
     within = RowScores(*(column[reference] for column in rows))
-    return Lesson(calibrate(models, values[reference], labels[reference], within), {}, stay, labels, rows)
+    baseline = calibrate(models, values[reference], labels[reference], within, trusted=True)
+    return Lesson(baseline, {}, stay, labels, rows)

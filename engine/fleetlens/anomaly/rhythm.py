@@ -15,6 +15,7 @@ _MOST_FRAMES = 16_384
 _LEAST_CORRELATION = 0.5
 # The cycle must explain this much of what the regimes leave: regimes that merely take turns are no cycle.
 _LEAST_WITHIN_REGIMES = 0.15
+_PEAK = 0.8  # the part of its height from which a peak of the autocorrelation counts
 _CLIP = 3
 _LEAST_SPREAD = 0.02
 # New data follows the cycle unless its typical distance from it is this many times the normal one.
@@ -96,7 +97,10 @@ def _period(centred: np.ndarray) -> tuple[float, np.ndarray] | None:
     steps = len(centred)
     size = fft.next_fast_len(steps + steps // 2, real=True)
     sums = fft.irfft(np.square(abs(fft.rfft(centred.T, size))), size)[:, : steps // 2]
-    correlations = sums / (sums[:, :1] + 1e-30) * steps / (steps - np.arange(steps // 2))
+    # Dividing by the energy of just the rows that overlap keeps a peak where it belongs.
+    squares = np.square(centred.T)
+    energies = (squares + squares[:, ::-1]).cumsum(axis=1)[:, ::-1][:, : steps // 2] / 2
+    correlations = sums / (energies + 1e-30)
     # A cycle falls away and comes back, as a trend does not.
     rebounds = np.minimum(correlations, correlations - np.minimum.accumulate(correlations, axis=1))
     rebounds[:, :_SHORTEST_PERIOD] = 0
@@ -105,14 +109,17 @@ def _period(centred: np.ndarray) -> tuple[float, np.ndarray] | None:
     if not cyclic.any():
         return None
     pooled = rebounds[cyclic].mean(axis=0)
-    first = int(np.argmax(pooled[: longest + 1] >= 0.8 * pooled[: longest + 1].max()))
+    first = int(np.argmax(pooled[: longest + 1] >= _PEAK * pooled[: longest + 1].max()))
     period = float(first + pooled[first : first + first // 2].argmax())
     # Each further multiple of the period fixes it more finely.
     multiple = 2
     while (multiple + 0.25) * period < len(pooled):
         low, high = round((multiple - 0.25) * period), round((multiple + 0.25) * period)
-        period = (low + int(pooled[low:high].argmax())) / multiple
+        peak = pooled[low:high]
+        weights = np.maximum(peak - (_PEAK * peak.max() + (1 - _PEAK) * peak.min()), 0) + 1e-30
+        period = float(np.average(np.arange(low, high), weights=weights)) / multiple
         multiple *= 2
+    # Most periods are whole numbers of rows.
     if abs(period - round(period)) * multiple / 2 <= max(1, period / 100):
         period = round(period)
     columns = np.flatnonzero(rebounds[:, round(period)] > _LEAST_CORRELATION)

@@ -1,0 +1,169 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+from sklearn.metrics import roc_auc_score
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from fleetlens.anomaly import ContextualDetector, SubspaceDetector
+from fleetlens.compute import limit_threads
+from fleetlens_datasets.anomalies import make_anomalies
+
+
+def service(rows, seed):
+    random = np.random.default_rng(seed)
+    load, noise = random.normal(size=rows), random.normal(size=(4, rows))
+    metrics = {"requests": 900 + 100 * load, "latency": 40 + 5 * load + 0.5 * noise[0]}
+    return pd.DataFrame(
+        metrics | {"cpu": 30 + 4 * load + 2 * noise[1], "memory": 60 + noise[2], "errors": 0.0}
+    )
+
+
+def daily(days, seed, phase=0):
+    random = np.random.default_rng(seed)
+    load = np.sin((np.arange(days * 96) + phase) * np.pi / 48)
+    return load[:, None] + 0.05 * random.normal(size=(len(load), 3))
+
+
+def spans(events):
+    return [(event.start, event.stop) for event in events]
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return ContextualDetector().fit(make_anomalies().train)
+
+
+@pytest.fixture(scope="module")
+def watcher():
+    return ContextualDetector().fit(service(2_000, 0))
+
+
+@parametrize_with_checks([ContextualDetector(n_regimes=1, window=2)])
+def test_follows_scikit_learn(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(("count", "length"), [(100, 1), (20, 8), (5, 40)])
+def test_finds_borrowed_rows_that_one_subspace_misses(detector, count, length):
+    data = make_anomalies(n_borrowed=count, borrowed_length=length)
+    assert roc_auc_score(data.anomalous, detector.anomaly_scores(data.test)) >= 0.95
+    assert roc_auc_score(data.anomalous, SubspaceDetector().fit(data.train).anomaly_scores(data.test)) < 0.65
+    assert all(data.anomalous[start:stop].any() for start, stop in spans(detector.events(data.test)))
+
+
+@pytest.mark.parametrize("options", [{}, {"memory": 0.95}, {"tail": 4}, {"level_gap": 3}], ids=str)
+def test_a_healthy_host_has_one_false_event_in_10_000_rows_at_most(options):
+    data = make_anomalies(n_rows=20_000, **options)
+    assert len(ContextualDetector(n_regimes=3).fit(data.train[:5_000]).events(data.test)) <= 2
+
+
+def test_settling_after_a_switch_is_normal():
+    data = make_anomalies(level_gap=3)
+    train, test = (lfilter([0.2], [1, -0.8], x, axis=0)[50:] for x in (data.train, data.test))
+    assert not ContextualDetector(n_regimes=3).fit(train).events(test)
+
+
+def test_a_long_incident_is_one_event(detector):
+    (event,) = detector.events(make_anomalies(incident_length=600).test)
+    assert event.kind == "new regime"
+    np.testing.assert_allclose((event.start, event.stop), (3_000, 3_600), atol=10)
+
+
+def test_a_long_incident_is_not_learned_as_normal():
+    data = make_anomalies(incident_length=500)
+    detector = ContextualDetector(n_regimes=4).fit(data.test)
+    assert len(detector.rare_regimes_) == 1
+    assert np.mean(detector.is_anomalous(data.test) == data.anomalous) > 0.995
+    assert not detector.events(data.train)
+
+
+def test_a_broken_dependency_is_named(watcher):
+    test = service(500, 1)
+    test.loc[200:219, "latency"] = 80 - test.loc[200:219, "latency"]
+    (event,) = watcher.events(test)
+    assert event.sentence == "latency stopped following requests"
+    assert event.broken[0] == ("latency", "requests")
+    assert event.contributions.index[0] == "latency"
+    assert event.contributions.sum() == pytest.approx(1)
+    np.testing.assert_allclose((event.start, event.stop), (200, 220), atol=3)
+
+
+def test_events_are_ranked_and_say_which_way_a_metric_went(watcher):
+    test = service(500, 1)
+    test.loc[100, "memory"], test.loc[300:309, "errors"] = 45, 3
+    events = watcher.events(test)
+    assert spans(events) == [(300, 310), (100, 101)]
+    assert [event.sentence for event in events] == [
+        "errors rose far above its usual range",
+        "memory fell far below its usual range",
+    ]
+
+
+def test_a_small_lasting_change_adds_up(watcher):
+    test = service(1_000, 1)
+    test.loc[400:599, "memory"] += 2.5
+    assert watcher.is_anomalous(test)[400:600].mean() > 0.8
+    assert len(watcher.events(test)) == 1
+
+
+def test_a_jump_within_the_usual_range_is_found():
+    x = lfilter([1], [1, -0.98], np.random.default_rng(0).normal(size=(6_000, 3)), axis=0)
+    row = 5_000 + abs(x[5_000:5_900, 1]).argmin()
+    x[row, 1] += 11
+    (event,) = ContextualDetector(n_regimes=1).fit(x[:4_000]).events(x[4_000:])
+    assert (event.start, event.kind, event.contributions.index[0]) == (row - 4_000, "jump", 1)
+
+
+@pytest.mark.parametrize("phase", [0, 37])
+def test_night_time_load_by_day_is_found(phase):
+    detector, test = ContextualDetector(n_regimes=1).fit(daily(10, 0)), daily(6, 1, phase)
+    assert not detector.events(test)
+    night = 168 - phase
+    test[night : night + 96] = -1 + 0.05 * np.random.default_rng(2).normal(size=(96, 3))
+    (event,) = detector.events(test)
+    assert event.kind == "cycle"
+    assert event.sentence.endswith("ran low for this point in the cycle")
+    assert night <= event.start < night + 48 < event.stop <= night + 96
+
+
+def test_regimes_that_take_turns_are_no_cycle():
+    random = np.random.default_rng(0)
+    train, test = (
+        np.repeat(turns, 200)[:, None] + 0.2 * random.normal(size=(200 * len(turns), 3))
+        for turns in ([0, 1] * 6, [0, 1, 0, 1, 1, 1, 0, 1, 0, 1])
+    )
+    assert not ContextualDetector(n_regimes=2).fit(train).events(test)
+
+
+def test_gaps_are_not_anomalies_and_hide_few():
+    data, random = make_anomalies(n_borrowed=100), np.random.default_rng(0)
+    train, test = (x.mask(random.random(x.shape) < 0.1) for x in (data.train, data.test))
+    test.iloc[1_000:1_200] = np.nan
+    test.iloc[2_000:2_500, 3] = np.inf
+    scores = ContextualDetector(n_regimes=3).fit(train).anomaly_scores(test)
+    seen = test.notna().any(axis=1)
+    assert roc_auc_score(data.anomalous[seen], scores[seen]) >= 0.95
+    assert scores[~data.anomalous].max() <= 1
+
+
+@pytest.mark.parametrize("rows", [1, 5, 6, 30])
+def test_scores_a_few_rows(watcher, rows):
+    test = service(rows, 1)
+    assert not watcher.events(test)
+    test.loc[0, "cpu"] = 1e30
+    assert spans(watcher.events(test)) == [(0, 1)]
+    assert np.isfinite(watcher.anomaly_scores(test)).all()
+
+
+def test_same_scores_for_any_units_layout_and_threads():
+    data = make_anomalies(n_rows=20_000, n_borrowed=50, memory=0.8)
+    train, test = data.train[:3_000].to_numpy(), data.test.to_numpy()
+    with limit_threads(1):
+        scores = ContextualDetector(n_regimes=3).fit(train).anomaly_scores(test)
+    with limit_threads(3):
+        detector = ContextualDetector(n_regimes=3).fit(train)
+        np.testing.assert_array_equal(detector.anomaly_scores(np.ascontiguousarray(test)), scores)
+    units = 10.0 ** np.arange(-9, 15, 3)
+    rescaled = ContextualDetector(n_regimes=3).fit((train + 50) * units).anomaly_scores((test + 50) * units)
+    np.testing.assert_allclose(rescaled, scores, rtol=0.01, atol=1e-3)
