@@ -33,8 +33,8 @@ def make_anomalies(
     """Two series of ``n_rows`` each, in which every regime mixes a few hidden loads in its own way.
 
     Each metric has the same spread in every regime, and the regimes' means are about ``level_gap`` spreads
-    from zero. The loads have a lag-1 autocorrelation of ``memory``, and the noise is Student's t with ``tail``
-    degrees of freedom. Segments have from half to one and a half times ``segment_length`` rows.
+    from zero. The loads have a lag-1 autocorrelation of ``memory``, and the noise is Student's t with
+    ``tail`` degrees of freedom. Segments have from half to one and a half times ``segment_length`` rows.
 
     The test series has ``n_borrowed`` stretches of ``borrowed_length`` rows from another regime, and from its
     middle on, ``incident_length`` rows of a regime that occurs nowhere else.

@@ -52,7 +52,7 @@ class Verdict(NamedTuple):
     surprise: np.ndarray
     off_cycle: np.ndarray
     context: np.ndarray
-    departures: np.ndarray | None  # from the cycle, (frames, n)
+    departures: np.ndarray | None  # from the cycle, (frames, cyclic metrics)
 
 
 def learn_models(
@@ -83,7 +83,7 @@ def calibrate(
 ) -> Baseline:
     """Complete ``models`` with what only a whole series shows: its cycle, its switches and its runs.
 
-    Rows that fit another regime better are normal if they recur in ``trusted`` data, or if the regimes overlap.
+    Rows that fit another regime better are normal if they recur in ``trusted`` data or if regimes overlap.
     """
     known = np.isin(labels, list(models)) & reporting(values)
     settling = learn_settling(np.max(rows[:3], axis=0), labels, known)

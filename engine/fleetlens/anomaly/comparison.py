@@ -85,7 +85,7 @@ def shifts(before: Portrait, after: Portrait) -> np.ndarray:
 
 
 def links_only_in(one: Portrait, other: Portrait) -> list[tuple[int, int]]:
-    """The pairs that are linked in ``one`` and, beyond chance, not or inversely in ``other``; strongest first."""
+    """The links of ``one`` that are, beyond chance, gone or reversed in ``other``, strongest first."""
     error = np.sqrt(sum(1 / max(side.size - len(side.mean) - 1, 1) for side in (one, other)))
     strong = abs(one.links) >= _LEAST_STRENGTH
     gone = other.links * one.links < _REMNANT * one.links**2

@@ -23,7 +23,7 @@ def shortest_stay(labels: np.ndarray) -> int:
     longest = np.zeros(visited.max() + 1, int)
     np.maximum.at(longest, visited, lengths)
     routine = np.flatnonzero((np.bincount(visited) >= _ROUTINE) & (longest < _LONGEST_BRIEF_VISIT))
-    for brief in _LONGEST_BRIEF_VISIT // 2 ** np.arange(4):
+    for brief in (_LONGEST_BRIEF_VISIT // part for part in (1, 2, 4, 8)):
         merged, _ = _merge_brief_visits(lengths, visited, brief, routine)
         if _shortest(merged) >= _BRIEFER * brief:
             return _shortest(merged)

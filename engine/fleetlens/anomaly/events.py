@@ -81,7 +81,7 @@ def describe_events(
         start, stop = stretch
         rows = thinned(start + np.flatnonzero(verdict.scores[start:stop] > 1), _ROWS_SAMPLED)
         regime = int(np.bincount(labels[rows]).argmax())
-        model = baseline.models[np.bincount(verdict.context[rows]).argmax()]
+        model = baseline.models[int(np.bincount(verdict.context[rows]).argmax())]
         if np.median(verdict.off_cycle[rows] / verdict.scores[rows]) > 0.99:
             finding = _off_cycle(baseline, verdict, rows, words)
         elif regime not in baseline.models or stop - start >= _LONG:

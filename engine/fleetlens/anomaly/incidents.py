@@ -53,7 +53,7 @@ def learn(
 
 
 def _stands_apart(models: dict[int, RegimeModel], visit: np.ndarray, opens_series: bool) -> bool:
-    """Whether a ``visit`` (rows, n) is foreign to ``models`` from its first rows, or breaks their relationships.
+    """Whether a ``visit`` (rows, n) is foreign to ``models`` from the start, or breaks their links.
 
     The far end of a smooth cycle does neither, though TICC may well give it a regime.
     """

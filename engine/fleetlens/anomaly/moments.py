@@ -18,7 +18,7 @@ _RIDGE_FOR_FEW_ROWS = 0.1
 # The spread given to a metric that is mostly constant in a regime, as a share of its spread on the host.
 _IDLE_SPREAD = 0.1
 _MOSTLY_MISSING = 0.9
-# A spike is `_SPIKE` deviations or more. A metric that has them habitually is widened to hold them at `_HABIT`.
+# A metric that habitually spikes past `_SPIKE` deviations is widened to hold those spikes at `_HABIT`.
 _SPIKE = 5.0
 _HABIT = 3.0
 

@@ -10,8 +10,14 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fleetlens.anomaly.subspace import NEGLIGIBLE, covariance_with_gaps, fill_gaps, principal_subspace
-from fleetlens.anomaly.tables import checked_table, learn_scale
+from fleetlens.anomaly.subspace import (
+    NEGLIGIBLE,
+    Subspace,
+    covariance_with_gaps,
+    fill_gaps,
+    principal_subspace,
+)
+from fleetlens.anomaly.tables import Scale, checked_table, learn_scale, reporting
 from fleetlens.compute import map_chunks, serial_blas
 
 _ROWS_A_TASK = 8_192
@@ -41,6 +47,11 @@ class SubspaceDetector(BaseEstimator):
     spe_threshold_, t2_threshold_ : set on the normal data, never on the data being scored.
     """
 
+    _scale: Scale
+    _subspace: Subspace
+    spe_threshold_: float
+    t2_threshold_: float
+
     def __init__(self, *, n_components: int | float = 0.95, false_alarm_rate: float = 0.01) -> None:
         self.n_components = n_components
         self.false_alarm_rate = false_alarm_rate
@@ -54,25 +65,26 @@ class SubspaceDetector(BaseEstimator):
         check_components(self.n_components, table.shape[1])
         if table.shape[1] > _MOST_CHANNELS:
             raise ValueError(f"{table.shape[1]:,} channels are over the limit of {_MOST_CHANNELS:,}.")
-        reporting = np.isfinite(table).any(axis=1)
-        if not reporting.any():
+        if not np.isfinite(table).any():
             raise ValueError("The normal data has no values.")
         with serial_blas():
             self._scale = learn_scale(table, robust=False)
-            covariance = covariance_with_gaps(self._scale.apply(table, np.float64))
+            centred = self._scale.apply(table, np.float64)
+            covariance = covariance_with_gaps(centred)
             self._subspace = subspace = principal_subspace(covariance, self.n_components)
         self.n_components_, self.cumulative_variance_ = subspace.kept, subspace.explained
         self.components_ = subspace.axes[:, : subspace.kept].T
-        spe, t2 = self._statistics(table)
+        seen = reporting(centred)
+        spe, t2 = self._statistics(centred)
         # Where the subspace holds all of the data, SPE is rounding noise and must stay under its threshold.
         least = NEGLIGIBLE * table.shape[1]
-        self.spe_threshold_ = max(float(np.quantile(spe[reporting], 1 - rate)), least)
-        self.t2_threshold_ = max(float(np.quantile(t2[reporting], 1 - rate / 10)), least)
+        self.spe_threshold_ = max(float(np.quantile(spe[seen], 1 - rate)), least)
+        self.t2_threshold_ = max(float(np.quantile(t2[seen], 1 - rate / 10)), least)
         return self
 
     def statistics(self, x: ArrayLike) -> Statistics:
         """Each row's SPE and T², both (steps,)."""
-        return self._statistics(self._table(x))
+        return self._statistics(self._centred(x))
 
     def anomaly_scores(self, x: ArrayLike) -> np.ndarray:
         """The larger of SPE and T², each over its threshold, (steps,)."""
@@ -85,9 +97,9 @@ class SubspaceDetector(BaseEstimator):
 
     def contributions(self, x: ArrayLike) -> np.ndarray | pd.DataFrame:
         """Each channel's part of each row's SPE, (steps, channels); a DataFrame if ``x`` is one."""
-        table = self._table(x)
+        centred = self._centred(x)
         with serial_blas():
-            parts = np.square(self._subspace.residuals(self._centred(table)))
+            parts = np.square(self._subspace.residuals(fill_gaps(centred, self._subspace.precision)))
         return pd.DataFrame(parts, x.index, x.columns) if isinstance(x, pd.DataFrame) else parts
 
     def __sklearn_tags__(self) -> Tags:
@@ -95,20 +107,17 @@ class SubspaceDetector(BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _table(self, x: ArrayLike) -> np.ndarray:
+    def _centred(self, x: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
-        return checked_table(self, x, reset=False)
+        return self._scale.apply(checked_table(self, x, reset=False), np.float64)
 
-    def _centred(self, table: np.ndarray) -> np.ndarray:
-        centred = self._scale.apply(table, np.float64)
-        return fill_gaps(centred, self._subspace.precision) if np.isnan(centred).any() else centred
-
-    def _statistics(self, table: np.ndarray) -> Statistics:
+    def _statistics(self, centred: np.ndarray) -> Statistics:
         def of(rows: slice) -> tuple[np.ndarray, np.ndarray]:
-            return self._subspace.statistics(self._centred(table[rows]))
+            return self._subspace.statistics(fill_gaps(centred[rows], precision))
 
         with serial_blas():
-            return Statistics(*np.hstack(map_chunks(of, len(table), _ROWS_A_TASK, "Scoring the rows")))
+            precision = self._subspace.precision
+            return Statistics(*np.hstack(map_chunks(of, len(centred), _ROWS_A_TASK, "Scoring the rows")))
 
 
 def check_components(value: Any, n_channels: int) -> None:

@@ -57,7 +57,7 @@ class Rhythm(NamedTuple):
 
 
 def learn_rhythm(values: np.ndarray, labels: np.ndarray, normal: np.ndarray) -> Rhythm | None:
-    """The cycle in ``values`` (steps, n), if it has one that is more than its regimes ``labels`` taking turns."""
+    """The cycle in ``values`` (steps, n), unless it is only the regimes ``labels`` taking turns."""
     if len(values) < _FEWEST_CYCLES * _SHORTEST_PERIOD:
         return None
     frame = -(-len(values) // _MOST_FRAMES)

@@ -51,8 +51,8 @@ def principal_subspace(covariance: np.ndarray, n_components: int | float) -> Sub
     least = NEGLIGIBLE * (variances[-1] or 1)
     whole = Subspace(axes[:, ::-1], np.maximum(variances[::-1], least), int(np.sum(variances > least)))
     if n_components < 1:
-        most = max(np.count_nonzero(covariance.diagonal()) - 1, 1)
-        n_components = min(int(np.searchsorted(whole.explained, n_components)) + 1, int(most))
+        most = max(int(np.count_nonzero(covariance.diagonal())) - 1, 1)
+        n_components = min(int(np.searchsorted(whole.explained, n_components)) + 1, most)
     return whole._replace(kept=min(int(n_components), whole.kept))
 
 
@@ -82,9 +82,9 @@ def covariance_with_gaps(centred: np.ndarray) -> np.ndarray:
     Otherwise each pair of columns uses the rows that it shares, and the result is made positive.
     """
     seen = ~np.isnan(centred)
-    complete = seen.all(axis=1)
-    if complete.all() or complete.sum() >= max(10 * centred.shape[1], len(centred) / 10):
-        rows = (centred if complete.all() else centred[complete]).astype(np.float64, copy=False)
+    complete = centred if seen.all() else centred[seen.all(axis=1)]
+    if complete is centred or len(complete) >= max(10 * centred.shape[1], len(centred) / 10):
+        rows = complete.astype(np.float64, copy=False)
         return rows.T @ rows / max(len(rows) - 1, 1)
     rows, counts = np.where(seen, centred, np.float64(0)), seen.astype(np.float64)
     pairwise = rows.T @ rows / np.maximum(counts.T @ counts - 1, 1)

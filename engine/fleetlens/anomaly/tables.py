@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from fleetlens.compute import map_chunks
+from fleetlens.compute import map_chunks, map_threads
 
 _ROWS_SAMPLED = 20_000
 _ROWS_A_TASK = 16_384
@@ -48,7 +48,9 @@ class Scale(NamedTuple):
 
 def learn_scale(table: np.ndarray, *, robust: bool) -> Scale:
     """Means and standard deviations, or if ``robust``, medians and a quarter of the central 95%."""
-    return Scale(*np.array([_centre_and_spread(column, robust) for column in table.T]).T)
+    return Scale(
+        *np.array(map_threads(lambda j: _centre_and_spread(table[:, j], robust), range(table.shape[1]))).T
+    )
 
 
 def _centre_and_spread(column: np.ndarray, robust: bool) -> tuple[float, float]:
@@ -67,7 +69,9 @@ def _centre_and_spread(column: np.ndarray, robust: bool) -> tuple[float, float]:
 
 
 def _finite(values: np.ndarray) -> np.ndarray:
-    return values[np.isfinite(values)].astype(np.float64, copy=False)
+    values = np.ascontiguousarray(values, np.float64)
+    finite = np.isfinite(values)
+    return values if finite.all() else values[finite]
 
 
 def reporting(values: np.ndarray) -> np.ndarray:

@@ -103,8 +103,9 @@ def test_events_are_ranked_and_say_which_way_a_metric_went(watcher):
 def test_a_small_lasting_change_adds_up(watcher):
     test = service(1_000, 1)
     test.loc[400:599, "memory"] += 2.5
-    assert watcher.is_anomalous(test)[400:600].mean() > 0.8
-    assert len(watcher.events(test)) == 1
+    (event,) = watcher.events(test)
+    # Evidence grows by about 0.6 a row here, so reaching 10 takes some 17 rows at either end.
+    np.testing.assert_allclose((event.start, event.stop), (417, 583), atol=17)
 
 
 def test_a_jump_within_the_usual_range_is_found():

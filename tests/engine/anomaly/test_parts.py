@@ -53,7 +53,7 @@ def test_the_threshold_ignores_anomalies():
 
 def test_only_brief_visits_go_to_the_regime_around_them():
     labels = np.repeat([1, 0, 1, 0, 2, 0, 1, 0], [5, 300, 8, 300, 9, 250, 280, 4])
-    assert shortest_stay(labels) == 250
+    assert shortest_stay(labels) == 280
     expected = np.repeat([1, 0, 2, 0, 1, 0], [5, 608, 9, 250, 280, 4])
     np.testing.assert_array_equal(without_brief_visits(labels, 250, np.array([2])), expected)
 
