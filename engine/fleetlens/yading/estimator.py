@@ -31,7 +31,8 @@ class Yading(ClusterMixin, BaseEstimator):
 
     Parameters
     ----------
-    compare : "level" compares the values; "shape" first takes away each series' mean and spread.
+    compare : "level" compares the values; "shape" first takes away each series' mean and spread;
+        "change" takes away its own baseline, and gives the most recent steps more weight.
     ordered : False for columns with no order, such as error types, which are then never averaged.
     radii : "auto" gives each group its own density radius; "kdis" takes the paper's inflection points;
         a list sets them by hand, in the units of ``kdis_``.
@@ -73,7 +74,10 @@ class Yading(ClusterMixin, BaseEstimator):
         rng = np.random.default_rng(self.random_state)
         with serial_blas():
             self._reduction = plan_reduction(
-                _draw_pilot(series, rng), by_shape=self.compare == "shape", ordered=bool(self.ordered)
+                _draw_pilot(series, rng),
+                by_shape=self.compare == "shape",
+                by_change=self.compare == "change",
+                ordered=bool(self.ordered),
             )
             self.frames_, self._present = reduce_series(series, self._reduction)
             offset = self._reduction.offset / self._reduction.scale if self.ordered else None
@@ -132,8 +136,8 @@ class Yading(ClusterMixin, BaseEstimator):
         return inflection_radii(self.kdis_ / self._unit) if self.radii == "kdis" else None
 
     def _check_options(self) -> None:
-        if self.compare not in ("level", "shape"):
-            raise ValueError(f"compare must be 'level' or 'shape', not {self.compare!r}.")
+        if self.compare not in ("level", "shape", "change"):
+            raise ValueError(f"compare must be 'level', 'shape' or 'change', not {self.compare!r}.")
         if not isinstance(self.detail, Integral) or abs(self.detail) > 3:
             raise ValueError(f"detail must be a whole number from -3 to 3, not {self.detail!r}.")
         if not _are_radii(self.radii):

@@ -9,6 +9,10 @@ from fleetlens.compute import kernel, map_chunks
 
 FEWEST_FRAMES = 32  # Fewer would average a short spike away.
 MOST_FRAMES = 128
+_RECENT_FRAMES = 12
+_FINEST_CUT = 32
+_ROUNDING = 1e-13
+_RECENT_WEIGHT = 3.0
 _CHUNK_VALUES = 2_000_000
 _LARGEST = 1e15  # In units of the fleet's spread: squares and sums stay finite in float32.
 
@@ -21,9 +25,10 @@ class Reduction(NamedTuple):
     scale: float
     by_shape: bool  # Standardise each series first.
     ordered: bool
+    by_change: bool = False  # Take away each series' baseline first: the mean of its earlier frames.
 
 
-def plan_reduction(pilot: np.ndarray, *, by_shape: bool, ordered: bool) -> Reduction:
+def plan_reduction(pilot: np.ndarray, *, by_shape: bool, ordered: bool, by_change: bool = False) -> Reduction:
     """Choose the frames and their units from a few series, (series, steps), none of them empty."""
     n_steps = pilot.shape[1]
     count = n_steps
@@ -32,6 +37,14 @@ def plan_reduction(pilot: np.ndarray, *, by_shape: bool, ordered: bool) -> Reduc
         needed = 2 * n_steps * frequency_bound(pilot)
         count = min(int(np.clip(8 * np.ceil(needed / 8), FEWEST_FRAMES, MOST_FRAMES)), n_steps)
     edges = np.arange(count + 1) * n_steps // count
+    if by_change:
+        edges = _finer_at_the_end(edges) if ordered else edges
+        reduction = Reduction(edges, np.zeros(len(edges) - 1), 1.0, by_shape, ordered, by_change)
+        # Measured in units of the largest value, since float32 may not hold the metric's own.
+        largest = float(np.abs(pilot[np.isfinite(pilot)]).max()) or 1.0
+        changes = np.abs(reduce_series(pilot, reduction._replace(scale=largest))[0])
+        changes = changes[changes > 0]
+        return reduction._replace(scale=largest * float(np.median(changes)) if len(changes) else 1.0)
     if by_shape:
         return Reduction(edges, np.zeros(count), 1.0, by_shape, ordered)
     values = np.sort(np.where(np.isfinite(pilot), pilot, np.nan)[:, edges[:-1]], axis=0).astype(np.float64)
@@ -41,6 +54,13 @@ def plan_reduction(pilot: np.ndarray, *, by_shape: bool, ordered: bool) -> Reduc
     gaps = gaps[gaps > 0]
     scale = np.median(gaps) if len(gaps) else 1.0
     return Reduction(edges, offset, float(scale), by_shape, ordered)
+
+
+def _finer_at_the_end(edges: np.ndarray) -> np.ndarray:
+    """Frames that narrow towards the last step, so that a change minutes old fills several of them."""
+    n_steps, width = edges[-1], edges[1]
+    ages = np.geomspace(max(width / _FINEST_CUT, 1), width, _RECENT_FRAMES).round().astype(edges.dtype)
+    return np.union1d(edges, n_steps - ages[ages < width])
 
 
 def frequency_bound(series: np.ndarray) -> float:
@@ -88,6 +108,7 @@ def _frame_means(
     scale: float,
     by_shape: bool,
     ordered: bool,
+    by_change: bool,
     frames: np.ndarray,
     present: np.ndarray,
 ) -> None:
@@ -109,8 +130,14 @@ def _frame_means(
             _bridge_gaps(means)
         if by_shape:
             _standardise(means, values)
+        baseline = 0.0
+        if by_change:
+            baseline = _known_mean(means[: (len(means) + 2) // 3 if ordered else len(means)])
         for frame in range(len(means)):
-            value = (means[frame] - offset[frame]) / scale
+            change = means[frame] - baseline
+            value = (0.0 if abs(change) < _ROUNDING * abs(baseline) else change - offset[frame]) / scale
+            if by_change and 2 * (edges[frame + 1] - edges[frame]) < edges[1]:
+                value *= _RECENT_WEIGHT
             frames[host, frame] = 0.0 if np.isnan(value) else min(max(value, -_LARGEST), _LARGEST)
 
 
