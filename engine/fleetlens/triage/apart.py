@@ -46,17 +46,22 @@ def _with_company(grouping: Yading, rows: np.ndarray, peers: np.ndarray) -> np.n
     return np.union1d(rows, candidates[distances < np.abs(own - usual).sum() / 2])
 
 
+def worst_outliers(grouping: Yading, taken: np.ndarray) -> np.ndarray:
+    """The rows of the outliers with the highest scores, other than those marked ``taken``."""
+    rows = np.flatnonzero((grouping.labels_ < 0) & ~taken)
+    return np.sort(rows[np.argsort(-grouping.outlier_scores_[rows], kind="stable")[:_MOST_STRAYS]])
+
+
 def strays(grouping: Yading, taken: np.ndarray) -> list[Lead]:
     """One lead for the hosts, other than those marked ``taken``, that are each far from all others."""
     rest = np.flatnonzero(~taken)
     if len(rest) < 4:
         return []
-    scores = grouping.outlier_scores_[rest]
-    worst = np.argpartition(-scores, min(_MOST_STRAYS, len(rest) - 1))[:_MOST_STRAYS]
-    candidates = rest[worst if len(rest) <= _MOST_STRAYS else worst[scores[worst] > 1]]
+    candidates = rest if len(rest) <= _MOST_STRAYS else worst_outliers(grouping, taken)
+    outliers = rest[grouping.labels_[rest] < 0]
     # The other outliers count as neighbours, or the end of any long tail would stand apart.
-    pool = np.union1d(evenly(rest, _MOST_COMPARED // 2), evenly(rest[scores > 1], _MOST_COMPARED // 4))
-    found = {row: _isolation(grouping, np.array([row]), pool[pool != row]) for row in sorted(candidates)}
+    pool = np.union1d(evenly(rest, _MOST_COMPARED // 2), evenly(outliers, _MOST_COMPARED // 4))
+    found = {row: _isolation(grouping, np.array([row]), pool[pool != row]) for row in candidates}
     found = {row: (gap, peers) for row, (gap, peers) in found.items() if gap >= _STRAY_GAP}
     if not found:
         return []

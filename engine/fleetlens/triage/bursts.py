@@ -37,7 +37,7 @@ class Burst(NamedTuple):
         suspects = self.suspects if suspects is None else suspects
         inside, levels = suspects[self.rows], _level(self.strengths)
         kept = np.zeros(len(self.rows), bool)
-        for side, size, least in ((inside, suspects.sum(), 0.0), (~inside, (~suspects).sum(), 4.0)):
+        for side, size, least in ((inside, suspects.sum(), 0.0), (~inside, (~suspects).sum(), 8.0)):
             counts = _at_least(np.bincount(levels[side], minlength=len(_LEVELS)))
             expected = size * self.usual_rates
             excess = np.where(_surprise(counts, expected, 2) > least, counts - 2 * expected, 0)
@@ -57,7 +57,6 @@ def find_bursts(events: Events, n_frames: int, n_hosts: int, categories: Sequenc
     counts = np.bincount(levels * n_frames + events.frames, minlength=len(_LEVELS) * n_frames)
     counts = _at_least(counts.reshape(len(_LEVELS), n_frames)).astype(float)
     usual = {reach: _background(counts, reach) for reach in _REACHES}
-    # A moment must hold more than the background can in any case, unless the fleet is small.
     by_reach = np.array([_surprise(_pooled(counts, reach), usual[reach]).max(axis=0) for reach in _REACHES])
     by_value = np.zeros((len(categories) + 1, 2, n_frames))
     for level in _LEVELS_BY_VALUE:
@@ -70,7 +69,8 @@ def find_bursts(events: Events, n_frames: int, n_hosts: int, categories: Sequenc
 
     bursts: list[Burst] = []
     while len(bursts) < _MOST_BURSTS and surprises.max() >= _LEAST_SURPRISE:
-        frame = int(surprises.argmax())
+        # A wide reach is as surprising anywhere near the moment; the narrow ones centre it.
+        frame = int(np.where(surprises >= _LEAST_SURPRISE, surprises + by_reach[:2].sum(axis=0), 0).argmax())
         reach = max(_REACHES[by_reach[:, frame].argmax()], 1) if by_reach[:, frame].max() > 8 else 1
         attribute = by_value[:, 0, frame].argmax()
         surprise, code = by_value[attribute, :, frame]

@@ -1,15 +1,19 @@
 """Attributes as small integers, so that counting hosts by value is one pass."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 MISSING = "(none)"
 _MOST_NUMBERS = 12
 _N_RANGES = 8
-_WHOLE = r"-?(0|[1-9]\d{0,14})"  # "007" is a name.
-_DECIMAL = _WHOLE + r"(\.\d+)?([eE][-+]?\d+)?"
+_ID_DIGITS = 7
+_WHOLE = r"-?(?:0|[1-9]\d{0,14})"  # "007" is a name.
+_DECIMAL = _WHOLE + r"(?:\.\d+)?(?:[eE][-+]?\d+)?"
 
 
 class Coding(NamedTuple):
@@ -33,8 +37,12 @@ def encode(column: pd.Series) -> Coding:
     if isinstance(values, pd.CategoricalIndex):
         values = values.astype(values.categories.dtype)
     numbers = _numbers(values.infer_objects())
-    coding = Coding(codes, values, numbers)
-    return _reordered(coding, np.arange(len(values)) if numbers is None else numbers.argsort())
+    if numbers is not None:
+        coding = _reordered(Coding(codes, values, numbers), numbers.argsort())
+        if np.diff(np.asarray(coding.numbers)).all():  # 1.1 and 1.10 are versions, not one number.
+            return coding
+    codes[codes < 0] = len(values)
+    return Coding(codes.astype(np.min_scalar_type(len(values) + 1)), values, None)
 
 
 def _numbers(values: pd.Index) -> pd.Index | None:
@@ -43,11 +51,21 @@ def _numbers(values: pd.Index) -> pd.Index | None:
         return values
     if values.dtype != "str" or not len(values):
         return None
-    pattern = _DECIMAL if len(values) > _MOST_NUMBERS else _WHOLE
-    if not all(part.str.fullmatch(pattern).all() for part in (values[:1], values)):
+    many = len(values) > _MOST_NUMBERS
+    if not re.fullmatch(_DECIMAL, values[0]):
         return None
-    numbers = values.astype("int64" if values.str.fullmatch(_WHOLE).all() else "float64")
-    return numbers if numbers.is_unique else None  # 1.1 and 1.10 are versions.
+    text = pa.array(values.array)
+    if pc.all(pc.match_substring_regex(text, f"^{_WHOLE}$")).as_py():
+        shortest, longest = pc.min_max(pc.binary_length(text)).as_py().values()
+        # Long numbers of much the same length, such as job ids, name things.
+        return (
+            None
+            if many and _ID_DIGITS <= shortest >= longest - 1
+            else pd.Index(text.cast(pa.int64()).to_numpy())
+        )
+    if not many or not pc.all(pc.match_substring_regex(text, f"^{_DECIMAL}$")).as_py():
+        return None
+    return pd.Index(text.cast(pa.float64()).to_numpy())
 
 
 def _reordered(coding: Coding, order: np.ndarray) -> Coding:

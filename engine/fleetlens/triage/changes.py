@@ -109,18 +109,24 @@ def _judged(
     ):
         return []
     # The far end of a continuum is no news: the hosts must go much further than alike hosts drift apart.
-    shifts = _shifts(twins, found)[1:]
-    scatter = np.median(np.abs(shifts - np.roll(shifts, 1, axis=0)))
-    scheduled = _twins_jump_too(twins, found)
-    if abs(found.size) < (2 if burst and found.abrupt and not scheduled else 6) * scatter:
+    own, usual = np.split(_shifts(twins, found), [1])
+    scatter = np.median(np.abs(usual - np.roll(usual, 1, axis=0)))
+    if (
+        n_hosts < 4 and abs(np.median(own)) < np.abs(usual).max()
+    ):  # With no majority, blame the one that moved.
         return []
-    if scheduled and over and found.stop - found.start < n_steps / 24:  # early or late, not different
+    scheduled = _twins_jump_too(twins, found)
+    if abs(found.size) < (3 if burst and found.abrupt and not scheduled else 6) * scatter:
+        return []
+    mistimed = over and found.stop - found.start < n_steps / 24
+    if scheduled and (mistimed or abs(found.size) < 0.7 * abs(np.median(usual))):
         return []
     strength = burst.strength(rows) if burst else found.clarity
     if len(rows) > 1 and (counted := census(values, rows, found)) is not None:
         rows, burst = counted, None
     kind = "rose" if found.size > 0 else "fell"
-    return [Lead(kind, rows, twins.rows, strength, found.start, found.stop if over else None, burst=burst)]
+    end = found.stop if over else None
+    return [Lead(kind, rows, twins.rows, strength, found.start, end, gradual=not found.abrupt, burst=burst)]
 
 
 def _moved_itself(twins: Twins, found: Excursion) -> bool:

@@ -10,7 +10,7 @@ from fleetlens import progress
 from fleetlens.compute import map_threads, serial_blas
 from fleetlens.fleet import Fleet
 from fleetlens.summaries.profiles import evenly
-from fleetlens.triage.apart import group_apart, minority_groups, strays
+from fleetlens.triage.apart import group_apart, minority_groups, strays, worst_outliers
 from fleetlens.triage.categories import Category
 from fleetlens.triage.changes import find_changes, group_change
 from fleetlens.triage.explanations import Explainer
@@ -21,8 +21,9 @@ from fleetlens.triage.stalls import find_stalls
 from fleetlens.yading import Yading
 
 MOST_FINDINGS = 7
-_MOST_EXPLAINED = 20
+_MOST_EXPLAINED = 14
 _MOST_PEERS = 200
+_TINY = 24
 
 
 class Finding(NamedTuple):
@@ -92,12 +93,23 @@ def _leads(
     taken = empty.copy()
     for lead in leads:
         taken[lead.rows] = True
+
+    def add(found: list[Lead]) -> None:
+        leads.extend(found)
+        for lead in found:
+            taken[lead.rows] = True
+
+    # In a tiny fleet each host can be checked on its own, and groups are too coarse to tell who changed.
+    tiny = len(values) <= _TINY
+    for row in np.flatnonzero(~taken) if timed and tiny else []:
+        add(group_change(values, np.array([row])))
     for rows in minority_groups(grouping):
-        if not any(overlap(rows, lead.rows)[1] > 0.8 for lead in leads) and taken[rows].mean() < 0.8:
-            found = (timed and group_change(values, rows)) or group_apart(values, grouping, rows, empty)
-            leads += found
-            for lead in found:
-                taken[lead.rows] = True
+        if taken[rows].mean() < 0.5:
+            add(group_change(values, rows) if timed and not tiny else [])
+        if taken[rows].mean() < 0.5:
+            add(group_apart(values, grouping, rows, empty))
+    if timed and not tiny and len(outliers := worst_outliers(grouping, taken)) > 2:
+        add(group_change(values, outliers))
     return joined(leads, values.shape[1]) + strays(grouping, taken), empty
 
 

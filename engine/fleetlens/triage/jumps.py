@@ -11,6 +11,7 @@ STRONGEST = 100.0
 _WIDTHS = np.array([1, 2, 4, 8, 16])
 _LOOK_BACK = 3  # widths
 _APART = 3  # Jumps nearer than this many frames are one.
+_PAST_DOUBT = 3.0
 _LANES = 64
 
 
@@ -109,18 +110,24 @@ def _standardise(
     variances: np.ndarray,
     best: np.ndarray,
 ) -> None:
-    """A wide window has few others to compare with, so its variance is at least that of narrower ones."""
+    """A wide window has few others to compare with, so its variance is at least that of narrower ones.
+
+    An incident's own sequel, such as its end, must not hide its start: a far calmer past counts instead.
+    """
     d = len(jumps) - 1
     strengths = np.empty(_LANES, np.float32)
     noise = np.empty(_LANES, np.float32)
     for frame in range(max(width, _APART), d):
         first, stop = max(frame - width, 1), min(frame + _LOOK_BACK * width + 1, d)
         share = np.float32(1 / (d - 1 - (stop - first)))
+        past_share = np.float32(_PAST_DOUBT / first)
+        too_early = np.float32(0 if first >= max(16, 3 * width) else np.inf)
         for lane in range(_LANES):
             mean = (sums[d, lane] - sums[stop, lane] + sums[first, lane]) * share
             square = (squares[d, lane] - squares[stop, lane] + squares[first, lane]) * share
             rounding = np.float32(1e-6) * squares[d, lane]
-            noise[lane] = max(square - mean * mean + rounding, variances[frame, lane])
+            past = squares[first, lane] * past_share + too_early
+            noise[lane] = max(min(square - mean * mean + rounding, past), variances[frame, lane])
             strengths[lane] = (jumps[frame, lane] - mean) / np.sqrt(noise[lane])
         for lane in range(_LANES):
             variances[frame, lane] = noise[lane]

@@ -19,6 +19,7 @@ class Lead(NamedTuple):
     onset: int | None = None
     end: int | None = None  # the step at which it was over, if it is
     together: bool = True  # False if each host had its own moment, of which ``onset`` is the first
+    gradual: bool = False
     burst: Burst | None = None
 
 
@@ -49,9 +50,9 @@ def _at_once(first: Lead, second: Lead, n_steps: int) -> bool:
         or (first.burst and second.burst)
     ):
         return False
+    slack = max(n_steps / (8 if first.gradual or second.gradual else 100), 2)
     ends = [lead.end or n_steps for lead in (first, second)]
-    shared = min(ends) - max(first.onset, second.onset)
-    return shared >= 0.8 * (max(ends) - min(first.onset, second.onset))
+    return abs(first.onset - second.onset) <= slack and abs(ends[0] - ends[1]) <= 4 * slack
 
 
 def overlap(rows: np.ndarray, other: np.ndarray) -> tuple[float, float]:

@@ -27,9 +27,21 @@ class Residuals(NamedTuple):
     frames: np.ndarray
     followed: np.ndarray
 
+    def hold_at_edges(self, patterns: Patterns) -> None:
+        """A host that starts a shift a little early or late leaves a blip. Carry the last value across."""
+        for pattern in np.flatnonzero(patterns.scheduled.any(axis=1)):
+            free = np.flatnonzero(~patterns.scheduled[pattern])
+            if len(free):
+                sources = free[
+                    np.maximum(np.searchsorted(free, np.arange(self.frames.shape[1]), "right") - 1, 0)
+                ]
+                rows = np.flatnonzero(self.followed == pattern)
+                self.frames[rows] = self.frames[rows].take(sources, axis=1)
+
     def unscheduled(self, events: Events, patterns: Patterns) -> Events:
-        """A host that starts a shift a little early, or works a little harder, has no news."""
-        return events.where(~patterns.scheduled[self.followed[events.rows], events.frames])
+        """Nor is it news that a host works a little harder than others in a shift."""
+        near = maximum_filter1d(patterns.scheduled, 5, axis=1)
+        return events.where(~near[self.followed[events.rows], events.frames])
 
 
 def common_patterns(pilot: np.ndarray, history: np.ndarray) -> Patterns:
@@ -39,7 +51,7 @@ def common_patterns(pilot: np.ndarray, history: np.ndarray) -> Patterns:
     """
     units = _unit(pilot)
     shapes = np.zeros((1, pilot.shape[1]), np.float32)
-    cells = _cells(units, max(3, _LEAST_SHARE * len(pilot)))
+    cells = _cells(units, max(2, _LEAST_SHARE * len(pilot)))
     sizes = np.bincount(cells)
     for cell in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= 3)]:
         members = np.flatnonzero(cells == cell)[:128]
@@ -48,7 +60,7 @@ def common_patterns(pilot: np.ndarray, history: np.ndarray) -> Patterns:
             pilot[members], history[members]
         ):
             shapes = np.vstack([shapes, shape])
-    return Patterns(shapes, maximum_filter1d(sharp_edges(shapes), 5, axis=1))
+    return Patterns(shapes, maximum_filter1d(sharp_edges(shapes), 3, axis=1))
 
 
 def without_patterns(frames: np.ndarray, shapes: np.ndarray) -> Residuals:
@@ -79,14 +91,17 @@ def _midmean(frames: np.ndarray) -> np.ndarray:
 
 
 def _cells(units: np.ndarray, fewest: float) -> np.ndarray:
-    """Spherical k-means, after which the smallest cell is dissolved until each has ``fewest`` hosts."""
+    """Spherical k-means, after which the smallest cell is dissolved until each has ``fewest`` hosts.
+
+    A host counts by the share of its variance that the cell explains.
+    """
     fits = units @ units[_seeds(units)].T
     for _ in range(2):
         cells = fits.argmax(axis=1)
         fits = units @ _unit((cells == np.unique(cells)[:, None]).astype(np.float32) @ units).T
     while True:
         cells = fits.argmax(axis=1)
-        sizes = np.bincount(cells, minlength=fits.shape[1])
+        sizes = np.bincount(cells, fits.max(axis=1) ** 2, fits.shape[1])
         if len(sizes) == 1 or sizes.min() >= fewest:
             return cells
         fits = np.delete(fits, sizes.argmin(), axis=1)

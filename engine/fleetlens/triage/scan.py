@@ -62,6 +62,7 @@ def scan_jumps(values: np.ndarray) -> list[Scan]:
         found = []
         for edges, usual in zip(all_edges, patterns, strict=True):
             residuals = without_patterns(frames_of(values[rows], edges, *units), usual.shapes)
+            residuals.hold_at_edges(usual)
             # A host that never moves would make any flicker infinitely strong.
             least_noise = 0.03 / np.sqrt(edges[1] - edges[0])
             for jumps in (lasting_jumps, sudden_jumps):

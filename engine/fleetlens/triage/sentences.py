@@ -39,6 +39,8 @@ def _event(fleet: Fleet, metric: str, lead: Lead, also: list[str]) -> str:
         return f"{what} went silent on {hosts}{' ' if lead.together else ', the first '}{when}"
     if lead.kind == "flat":
         return f"{metric} went flat on {hosts} {when}"
+    if lead.gradual:
+        return f"{metric} drifted {'up' if lead.kind == 'rose' else 'down'} on {hosts} from {moment(fleet, lead.onset)}"
     return f"{metric} {lead.kind}{'' if few else ' together'} on {hosts} {when}"
 
 

@@ -54,6 +54,20 @@ class _Stalls:
 
     def silences(self, silent_for: np.ndarray, gap_lengths: np.ndarray) -> list[Lead]:
         """Hosts silent at the end for longer than the fleet's ordinary gaps can account for."""
+        lengths = self._beyond_chance(silent_for, gap_lengths)
+        starts = self._n_steps - lengths
+        leads = self.shared("silent", starts, lengths, (lengths > 0) * _SILENCE_STRENGTH)
+        for lead in leads:
+            lengths[lead.rows] = 0
+        rows = np.flatnonzero(self._beyond_chance(lengths, gap_lengths))
+        if len(rows):
+            together = np.ptp(starts[rows]) <= max(self._n_steps // 100, 1)
+            lead = self._lead("silent", rows, int(starts[rows].min()), self._n_steps, _SILENCE_STRENGTH)
+            leads.append(lead._replace(together=bool(together)))
+        return leads
+
+    def _beyond_chance(self, silent_for: np.ndarray, gap_lengths: np.ndarray) -> np.ndarray:
+        """The silences, with 0 for those short enough to be ordinary gaps."""
         silent = np.cumsum(np.bincount(silent_for, minlength=self._n_steps + 1)[::-1])[::-1]
         # A gap of g steps covers g - n + 1 moments at which its host has been silent for n steps.
         by_chance = np.cumsum(np.cumsum(gap_lengths[::-1]))[::-1] / self._n_steps
@@ -63,24 +77,12 @@ class _Stalls:
         clear[0] = False
         clear[: _SCRAPE_LAG + 1] &= silent[: _SCRAPE_LAG + 1] < 0.2 * self._n_hosts
         clear[1] &= silent[1] > 2
-        if not clear.any():
-            return []
-        lengths = np.where(silent_for >= clear.argmax(), silent_for, 0)
-        starts = self._n_steps - lengths
-        leads = self.shared("silent", starts, lengths, (lengths > 0) * _SILENCE_STRENGTH)
-        for lead in leads:
-            lengths[lead.rows] = 0
-        rows = np.flatnonzero(lengths >= max(clear.argmax(), 2))
-        if len(rows):
-            together = np.ptp(starts[rows]) <= max(self._n_steps // 100, 1)
-            lead = self._lead("silent", rows, int(starts[rows].min()), self._n_steps, _SILENCE_STRENGTH)
-            leads.append(lead._replace(together=bool(together)))
-        return leads
+        return np.where(clear.any() & (silent_for >= clear.argmax()), silent_for, 0)
 
     def freezes(self, runs: np.ndarray) -> list[Lead]:
         """Hosts that held one value far longer than they ever did otherwise."""
         starts, lengths = runs[:, _FLAT_START], runs[:, _FLAT_LENGTH]
-        strengths = np.where(starts >= 3, 1.5 * lengths / np.maximum(runs[:, _NEXT_FLAT_LENGTH], 2), 0)
+        strengths = 1.5 * np.minimum(lengths, starts) / np.maximum(runs[:, _NEXT_FLAT_LENGTH], 2)
         leads = self.shared("flat", starts, lengths, strengths)
         leads = [lead for lead in leads if lead.end is None or is_rare(len(lead.rows), self._n_hosts)]
         for lead in leads:
