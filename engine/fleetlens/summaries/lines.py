@@ -4,7 +4,8 @@ import numpy as np
 
 from fleetlens.compute import kernel, map_chunks
 
-_HOSTS_PER_CHUNK = 4096
+_HOSTS_PER_CHUNK = 2048
+_LANES = 64
 
 
 def envelope(values: np.ndarray, most_points: int) -> tuple[np.ndarray, np.ndarray]:
@@ -43,35 +44,59 @@ def line_density(
     scale = height / (y_range[1] - y_range[0])
 
     def draw(chunk: slice) -> np.ndarray:
-        # Subtracting first keeps the detail of values on a large offset.
-        pixels = ((values[rows[chunk]] - y_range[0]) * scale).astype(np.float32, order="C", copy=False)
-        return _crossings(pixels, edges, height)
+        changes = np.zeros((width, height + 1), np.int32)
+        _add_crossings(values, rows[chunk], edges, y_range[0], scale, changes)
+        return changes
 
     changes = sum(map_chunks(draw, len(rows), _HOSTS_PER_CHUNK), np.zeros((width, height + 1), np.int32))
-    return np.cumsum(changes, axis=1)[:, :-1].T
+    return np.cumsum(changes, axis=1)[:, :height].T
 
 
 @kernel
-def _crossings(lines: np.ndarray, edges: np.ndarray, height: int) -> np.ndarray:
-    """In each pixel column, +1 where a line's span begins and −1 just past its end."""
-    last_step = lines.shape[1] - 1
-    changes = np.zeros((len(edges) - 1, height + 1), np.int32)
-    at_edge = np.full(len(edges), np.nan, np.float32)
-    for row in range(len(lines)):
-        line = lines[row]
-        for column in range(len(edges)):
-            if 0 <= edges[column] <= last_step:
-                step = int(edges[column])
-                rise = line[min(step + 1, last_step)] - line[step]
-                at_edge[column] = line[step] + rise * (edges[column] - step)
+def _add_crossings(
+    values: np.ndarray, rows: np.ndarray, edges: np.ndarray, bottom: float, scale: float, changes: np.ndarray
+) -> None:
+    """In each pixel column, +1 where a line's span begins and −1 just past its end.
+
+    Lines go `_LANES` at a time, step by step, so that all but the counting is vectorised.
+    """
+    height = changes.shape[1] - 1
+    offset = min(max(int(edges[0]), 0), values.shape[1] - 1)
+    last = min(max(int(edges[-1]) + 1, offset), values.shape[1] - 1) - offset
+    lines = np.empty((last + 1, _LANES), np.float32)
+    low, high = np.empty(_LANES, np.float32), np.empty(_LANES, np.float32)
+    begins, ends = np.empty(_LANES, np.uint32), np.empty(_LANES, np.uint32)
+    for first_line in range(0, len(rows), _LANES):
+        n_lines = min(_LANES, len(rows) - first_line)
+        for lane in range(n_lines):
+            series = values[rows[first_line + lane], offset:]
+            for step in range(last + 1):
+                lines[step, lane] = (series[step] - bottom) * scale
         for column in range(len(changes)):
-            # np.fmin and np.fmax pass over NaN, so a lone value between two gaps still shows.
-            low = np.fmin(at_edge[column], at_edge[column + 1])
-            high = np.fmax(at_edge[column], at_edge[column + 1])
-            first = max(int(np.ceil(edges[column])), 0)
-            for step in range(first, min(int(np.floor(edges[column + 1])), last_step) + 1):
-                low, high = np.fmin(low, line[step]), np.fmax(high, line[step])
-            if high >= 0 and low < height:
-                changes[column, int(max(low, 0))] += 1
-                changes[column, int(min(high, height - 1)) + 1] -= 1
-    return changes
+            left, right = max(edges[column] - offset, 0.0), min(edges[column + 1] - offset, last)
+            if left > right:
+                continue
+            low[:], high[:] = np.inf, -np.inf
+            _widen(lines, left, low, high)
+            for step in range(int(left) + 1, int(np.ceil(right))):
+                _widen(lines, float(step), low, high)
+            _widen(lines, right, low, high)
+            for lane in range(_LANES):
+                # A span outside the picture begins and ends in one place.
+                begin = np.int32(min(max(low[lane], np.float32(0)), np.float32(height)))
+                end = np.int32(min(max(high[lane] + np.float32(1), np.float32(0)), np.float32(height)))
+                begins[lane], ends[lane] = begin, max(begin, end)
+            counts = changes[column]
+            for lane in range(n_lines):
+                counts[begins[lane]] += 1
+                counts[ends[lane]] -= 1
+
+
+@kernel
+def _widen(lines: np.ndarray, at: float, low: np.ndarray, high: np.ndarray) -> None:
+    """Take in each line's value at a fractional step. NaN compares false, so gaps are passed over."""
+    before, after, share = int(at), int(np.ceil(at)), np.float32(at - int(at))
+    for lane in range(_LANES):
+        value = lines[before, lane] + share * (lines[after, lane] - lines[before, lane])
+        low[lane] = value if value < low[lane] else low[lane]
+        high[lane] = value if value > high[lane] else high[lane]
