@@ -73,6 +73,7 @@ def build_parser() -> argparse.ArgumentParser:
     cluster.add_argument(
         "--labels", type=Path, metavar="FILE", help="write each host's group to a new .csv or .parquet"
     )
+    _add_scheduler(cluster, "group a folder of Parquet files on a Dask cluster; lists no findings")
 
     report = command("report", "write one offline HTML file")
     report.add_argument(
@@ -85,8 +86,11 @@ def build_parser() -> argparse.ArgumentParser:
     )
     report.add_argument("--title", default="", help="default: the files' names")
 
-    segment = command("segment", "find the regimes and anomalies of one host")
-    segment.add_argument("--host", help="not needed for a table of one machine's metrics")
+    segment = command("segment", "find the regimes and anomalies of one host, or of each")
+    hosts = segment.add_mutually_exclusive_group()
+    hosts.add_argument("--host", help="not needed for a table of one machine's metrics")
+    hosts.add_argument("--all-hosts", action="store_true", help="segment every host, each on its own")
+    _add_scheduler(segment, "with --all-hosts, spread them over a Dask cluster")
     segment.add_argument("--regimes", type=_auto_or(int), default="auto", metavar="K", help="how many")
     segment.add_argument(
         "--window", type=int, default=5, help="steps that a regime's graph spans; default: 5"
@@ -132,6 +136,10 @@ def _add_offer(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--data-folder", type=Path, metavar="FOLDER", help="let visitors open the files in it"
     )
+
+
+def _add_scheduler(parser: argparse.ArgumentParser, summary: str) -> None:
+    parser.add_argument("--scheduler", metavar="ADDRESS", help=summary)
 
 
 def _add_source(parser: argparse.ArgumentParser) -> None:

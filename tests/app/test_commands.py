@@ -50,6 +50,26 @@ def test_segment_takes_a_tables_columns_as_channels(run, machine):
     assert "2 regimes in 600 steps" in run("segment", machine)
 
 
+def test_segment_all_hosts_lists_the_latest_switches_first(run, tmp_path):
+    values = np.random.default_rng(0).normal(size=(3, 300))
+    values[0, 100:] += 9
+    values[1, 200:] += 9
+    values[2] = np.nan
+    times = pd.date_range("2026-03-14", periods=300, freq="min", name="time")
+    pd.DataFrame(values.T, times, ["web-1", "web-2", "web-3"]).to_csv(tmp_path / "cpu.csv")
+    command = ["segment", tmp_path / "cpu.csv", "--all-hosts", "--regimes", 2, "--window", 1]
+    heading, skipped, _, _, first, second = run(*command).splitlines()[:6]
+    assert heading.startswith("2 hosts segmented: 2 switched regime")
+    assert skipped.startswith("Skipped 1 host")
+    assert (first.split(), second.split()) == (["web-2", "2", "1", "03:20"], ["web-1", "2", "1", "01:40"])
+    assert run(*command, "--json")["segments"][0] == {
+        "host": "web-1",
+        "start": "2026-03-14T00:00:00+00:00",
+        "end": "2026-03-14T01:39:00+00:00",
+        "regime": 0,
+    }
+
+
 def test_inspect_prints_the_receipt(run, machine):
     assert run("inspect", machine, "--zone", "Asia/Tokyo", "--json")["start"].startswith("2026-03-13T15:00")
     assert "600 steps" in run("inspect", machine)
@@ -61,6 +81,10 @@ def test_inspect_prints_the_receipt(run, machine):
         (["cluster", "absent.csv"], "absent.csv"),
         (["cluster", "--demo", "errors", "--metric", "error"], "did you mean 'errors'"),
         (["segment", "--demo", "errors"], "no order"),
+        (["segment", "--demo", "errors", "--all-hosts"], "no order"),
+        (["segment", "--demo", "errors", "--scheduler", "127.0.0.1:1"], "needs --all-hosts"),
+        (["cluster", "--demo", "errors", "--scheduler", "127.0.0.1:1"], "folder of Parquet files"),
+        (["cluster", "--demo", "errors", "--labels", __file__], "exists already"),
     ],
 )
 def test_an_error_is_one_sentence_on_standard_error(capsys, arguments, cause):

@@ -9,21 +9,38 @@ from fleetlens.handover.tables import spreadsheet_csv
 from fleetlens.receipt import counted
 from fleetlens.wording import number, percent, printable
 from fleetlens_app.arguments import source_of
+from fleetlens_app.commands.cluster_on_workers import SpreadDataset, group_on_workers
 from fleetlens_app.commands.output import Output, json_number, json_time, table
+from fleetlens_app.commands.scheduler import is_data_set, on_cluster
 from fleetlens_app.commands.steps import steps_between
 from fleetlens_app.state.dataset import Dataset
-from fleetlens_app.state.level import Settings, group, label_table, whole_fleet
+from fleetlens_app.state.level import Level, Settings, group, label_table, whole_fleet
 
 
 def run(arguments: Namespace) -> Output:
-    dataset = Dataset(source_of(arguments))
+    source = source_of(arguments)
+    if arguments.labels and arguments.labels.exists():
+        raise ValueError(f"{arguments.labels} exists already; name a new file for the labels.")
+    if arguments.scheduler is None:
+        dataset = Dataset(source)
+        return _describe(group(whole_fleet(dataset), _settings(dataset, arguments)), arguments)
+    if not is_data_set(source):
+        raise ValueError("With --scheduler, name one folder of Parquet files that the workers can read.")
+    with on_cluster(arguments.scheduler):
+        dataset = SpreadDataset(source)
+        level = group_on_workers(dataset, _settings(dataset, arguments))
+    return _describe(level, arguments)
+
+
+def _settings(dataset: Dataset, arguments: Namespace) -> Settings:
     fleet = dataset.fleet
     steps = steps_between(fleet, arguments.between)
     metric, window = arguments.metric or fleet.metrics[0], (steps.start, steps.stop) if steps else None
-    level = group(
-        whole_fleet(dataset), Settings(metric, arguments.compare, window, arguments.detail, arguments.radii)
-    )
-    model = level.model
+    return Settings(metric, arguments.compare, window, arguments.detail, arguments.radii)
+
+
+def _describe(level: Level, arguments: Namespace) -> Output:
+    dataset, fleet, metric, model = level.scope.dataset, level.fleet, level.settings.metric, level.model
     if path := arguments.labels:
         labels = label_table(level, {})
         with path.open("xb") as file:
@@ -59,15 +76,15 @@ def run(arguments: Namespace) -> Output:
     sentences = [f"{rank}. {printable(finding.sentence)}" for rank, finding in enumerate(dataset.findings, 1)]
     heading = f"{counted(len(fleet), 'host')} in {counted(model.n_groups_, 'group')} by {printable(metric)}"
     hosts = {"id": fleet.ids, "label": model.labels_, "outlier_score": model.outlier_scores_}
+    searched = not isinstance(dataset, SpreadDataset)
     data = {
         "metric": metric,
-        "findings": findings,
+        "findings": findings if searched else None,
         "groups": groups,
-        "hosts": {name: column.tolist() for name, column in hosts.items()},
+        "hosts": {name: column.tolist() for name, column in hosts.items() if arguments.json},
     }
-    return Output(
-        "\n\n".join(["\n".join(sentences) or "Nothing unusual.", heading, table(lines, (1, 2, 3))]), data
-    )
+    parts = ["\n".join(sentences) or "Nothing unusual."] if searched else []
+    return Output("\n\n".join([*parts, heading, table(lines, (1, 2, 3))]), data)
 
 
 def _plain(explanations: pd.DataFrame) -> list[dict[str, Any]]:

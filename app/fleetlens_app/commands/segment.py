@@ -22,17 +22,23 @@ from fleetlens.wording import (
 )
 from fleetlens_app.arguments import source_of
 from fleetlens_app.commands.output import Output, json_time, table
+from fleetlens_app.commands.segment_all import segment_all
 from fleetlens_app.commands.steps import steps_between
 
 _EDGES_PRINTED = 2
 
 
 def run(arguments: Namespace) -> Output:
+    options = {name: getattr(arguments, name) for name in ("window", "sparsity", "switch_penalty")}
+    model = fl.Ticc(n_regimes=arguments.regimes, **options)
+    if arguments.all_hosts:
+        return segment_all(arguments, model)
+    if arguments.scheduler is not None:
+        raise ValueError("--scheduler spreads hosts over workers, so it needs --all-hosts.")
     fleet = _read(arguments)
     frame = fleet.host(arguments.host)
     host = arguments.host or fleet.ids[0]
-    options = {name: getattr(arguments, name) for name in ("window", "sparsity", "switch_penalty")}
-    model = fl.Ticc(n_regimes=arguments.regimes, **options).fit(frame)
+    model.fit(frame)
     stretches = list(zip(*runs(model.labels_), strict=True))
     graphs = [model.graph(regime) for regime in range(model.n_regimes_)]
 

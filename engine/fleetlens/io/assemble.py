@@ -11,7 +11,7 @@ from fleetlens import progress
 from fleetlens.io import errors
 from fleetlens.io.cells import Placed, Tally, fill, finish
 from fleetlens.io.counters import is_counter, to_rates
-from fleetlens.io.errors import Unreadable, quoted
+from fleetlens.io.errors import NoValues, Unreadable, quoted
 from fleetlens.io.grid import Grid, choose_grid
 from fleetlens.io.inventory import match_hosts
 from fleetlens.io.options import ReadOptions, step_seconds
@@ -81,7 +81,7 @@ def assemble(parts: list[Part], options: ReadOptions, notes: list[str]) -> Assem
             resets += found
         values[metric] = finish(matrix, tally)
     if tally.gaps == len(attributes) * count * len(values):
-        raise Unreadable("every value is missing")
+        raise NoValues
     if tally.averaged:
         notes.append(
             f"Averaged {counted(tally.averaged, 'sample')} into steps that had one; "
@@ -167,7 +167,7 @@ def _extent(pieces: dict[str, list[Placed]], hosts: int) -> tuple[int, int]:
     """The first slot and the number of slots. The pieces are renumbered to start at 0."""
     placed = [piece for group in pieces.values() for piece in group if len(piece.slots)]
     if not placed:
-        raise Unreadable("every value is missing")
+        raise NoValues
     first = min(int(piece.slots.min()) for piece in placed)
     count = max(int(piece.slots.max()) for piece in placed) - first + 1
     cells, samples = hosts * count * len(pieces), sum(piece.values.size for piece in placed)

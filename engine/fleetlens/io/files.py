@@ -3,7 +3,6 @@
 import gzip
 import re
 import zipfile
-import zlib
 from io import BytesIO
 from pathlib import Path
 
@@ -13,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fleetlens import progress
-from fleetlens.io import errors, words
-from fleetlens.io.errors import Unreadable, quoted
+from fleetlens.io import errors, parquet, words
+from fleetlens.io.errors import Unreadable, opening, quoted
 from fleetlens.io.options import ReadOptions, Source
 from fleetlens.io.prometheus import Reply, openmetrics_rows, parse_reply
 from fleetlens.io.table import Column, Table, columns_of
@@ -26,7 +25,9 @@ _OPENMETRICS = re.compile(rb"# (TYPE|HELP) \w")
 
 
 def name_of(source: Source) -> str:
-    return "DataFrame" if isinstance(source, pd.DataFrame) else Path(source).name
+    return (
+        "DataFrame" if isinstance(source, pd.DataFrame) else Path(source).name or Path(source).resolve().name
+    )
 
 
 def stem_of(source: Source) -> str:
@@ -42,20 +43,15 @@ def load(source: Source, stem: str, options: ReadOptions) -> Table | Reply:
     progress.report(f"Reading {table.name}")
     if isinstance(source, pd.DataFrame):
         table.columns = _frame_columns(source)
+    elif Path(source).is_dir():
+        table.columns, table.partitioned = parquet.columns(parquet.read_folder(Path(source))), True
     else:
-        try:
+        with opening():
             if (reply := _read_file(Path(source), table, options)) is not None:
                 return reply
-        except FileNotFoundError as error:
-            raise Unreadable("there is no such file") from error
-        except IsADirectoryError as error:
-            raise Unreadable("it is a folder; name the files in it") from error
-        except PermissionError as error:
-            raise Unreadable("permission is denied") from error
-        except (OSError, EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException) as error:
-            raise Unreadable("it is damaged or cut short") from error
     _drop_blank_rows(table)
-    _drop_footer(table)
+    if not table.partitioned:
+        _drop_footer(table)
     if not len(table):
         raise Unreadable("it has no rows")
     return table
@@ -66,7 +62,7 @@ def _read_file(path: Path, table: Table, options: ReadOptions) -> Reply | None:
         raise Unreadable(f"it is larger than the limit of {_size(errors.MAX_FILE_BYTES)}")
     with path.open("rb") as file:
         if file.peek(4).startswith(b"PAR1"):
-            table.columns = _parquet_columns(path)
+            table.columns = parquet.columns(parquet.read_file(path))
             return None
     data = path.read_bytes()
     if data.startswith(b"\x1f\x8b"):
@@ -103,22 +99,6 @@ def _unpacked(data: bytes, size: int) -> bytes:
                 raise Unreadable(f"it unpacks to more than {_size(limit)}, the limit for a file of its size")
             unpacked.write(piece)
     return unpacked.getvalue()
-
-
-def _parquet_columns(path: Path) -> list[Column]:
-    import pyarrow.parquet as pq
-
-    with pq.ParquetFile(path, memory_map=True) as file:
-        if (cells := file.metadata.num_rows * file.metadata.num_columns) > errors.MAX_CELLS:
-            raise Unreadable(f"it has {cells:,} cells, and the limit is {errors.MAX_CELLS:,}")
-        data = file.read()
-    # pandas saves its index last, under a name of its own if it has none.
-    names = sorted(data.column_names, key=lambda name: not name.startswith("__index_level_"))
-    if len(set(names)) == len(names):
-        data = data.select(names)
-    return columns_of(
-        (re.sub(r"^__index_level_\d+__$", "index", name) for name in data.column_names), data.columns
-    )
 
 
 def _frame_columns(frame: pd.DataFrame) -> list[Column]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from fleetlens import progress
 from fleetlens.fleet import Fleet
-from fleetlens.io import inventory
+from fleetlens.io import inventory, parquet
 from fleetlens.io.assemble import assemble
 from fleetlens.io.errors import Unreadable, naming
 from fleetlens.io.files import load, name_of, stem_of
@@ -29,8 +29,9 @@ def read(source: Source | Sequence[Source], **options: Unpack[ReadOptions]) -> F
     Parameters
     ----------
     source : a path or a DataFrame, or a list of them
-        CSV and TSV (gzipped too), xlsx, Parquet, or a saved reply to a Prometheus range query. Among several,
-        a table of hosts and their attributes is joined as an inventory.
+        CSV and TSV (gzipped too), xlsx, Parquet, a folder of Parquet files with a row for each series, or a
+        saved reply to a Prometheus range query. Among several, a table of hosts and their attributes is
+        joined as an inventory.
     **options : see `ReadOptions`.
 
     Raises
@@ -58,6 +59,15 @@ def read_replies(replies: Iterable[Reply], name: str, **options: Unpack[ReadOpti
     return reading.fleet()
 
 
+def read_plan(plan: Plan, **options: Unpack[ReadOptions]) -> Fleet:
+    """A table whose layout and roles are settled, as a fleet."""
+    reading = _Reading(options)
+    reading.register(plan.table)
+    with naming(plan.table.name):
+        reading.read(plan)
+    return reading.fleet()
+
+
 class _Reading:
     """Gathers the sources of one fleet, and what there is to say about them."""
 
@@ -80,13 +90,15 @@ class _Reading:
             self.parts.append(part_of(replies, name, stem, self.notes[-1][1]))
             self.layouts.append("a reply to a Prometheus range query")
             return
-        self._register(table)
+        self.register(table)
         plan = plan_for(table, self.given, self.options.get("columns"))
+        if table.partitioned:
+            parquet.check_rows_are_series(plan)
         by_category = plan.layout == "long" and plan.having("metric") and not plan.having("time")
         if plan.layout == "categories" or (plan.having("host") and by_category) or not plan.having("value"):
             self.untimed.append(plan)
         else:
-            self._read(plan)
+            self.read(plan)
 
     def fleet(self) -> Fleet:
         inventories = self._inventories()
@@ -121,11 +133,11 @@ class _Reading:
             receipt=receipt,
         )
 
-    def _register(self, table: Table) -> None:
+    def register(self, table: Table) -> None:
         self.notes.append((table.name, table.notes))
         self.column_names += [column.name for column in table.columns]
 
-    def _read(self, plan: Plan) -> None:
+    def read(self, plan: Plan) -> None:
         plan.table.notes += plan.notes
         reader = TableReader(plan, self.options)
         self.parts.append(reader.read())
@@ -145,7 +157,7 @@ class _Reading:
                 or categories & {column.name for column in plan.having("value")}
             ):
                 with naming(plan.table.name):
-                    self._read(plan)
+                    self.read(plan)
             else:
                 tables.append(plan.table)
         if (source := self.options.get("inventory")) is not None:
@@ -153,7 +165,7 @@ class _Reading:
                 table = load(source, "", {})
                 if not isinstance(table, Table):
                     raise Unreadable("an inventory must be a table")
-            self._register(table)
+            self.register(table)
             tables.append(table)
         return tables
 

@@ -87,6 +87,7 @@ class Table:
     columns: list[Column]
     separator: str | None = None
     has_header: bool = True
+    partitioned: bool = False  # The rows come from a folder of files.
     notes: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:

@@ -1,7 +1,8 @@
 """The public estimator."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
+from functools import partial
 from numbers import Integral, Real
 from typing import Self
 
@@ -12,9 +13,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fleetlens.compute import serial_blas
+from fleetlens.distributed.rows import Rows, is_dask, rows_of
 from fleetlens.yading import sampling
 from fleetlens.yading.cut import cut_survey, judge
-from fleetlens.yading.frames import plan_reduction, reduce_series
+from fleetlens.yading.frames import Reduction, plan_reduction, reduce_series
 from fleetlens.yading.radii import inflection_radii
 from fleetlens.yading.rare import smallest_group_seen
 from fleetlens.yading.survey import Placement, place_in_first, place_in_second, survey_fleet
@@ -49,6 +51,7 @@ class Yading(ClusterMixin, BaseEstimator):
         difference between two hosts' frames, in the metric's unit (standard deviations, by shape).
     radii_ : the density radii in force, ascending.
     frames_ : (hosts, d) float32, the reduced series as compared: centred, and scaled by one factor.
+        After a fit to a Dask array, it is a lazy Dask array too.
     smallest_group_ : a group with fewer hosts than this could have been missed.
     """
 
@@ -68,21 +71,26 @@ class Yading(ClusterMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Group the rows of ``X``, (hosts, steps), in which NaN and infinity mark missing values."""
+        """Group the rows of ``X``, (hosts, steps), in which NaN and infinity mark missing values.
+
+        A Dask array gives the same results, and its series stay on the workers.
+        """
         self._check_options()
-        series = validate_data(self, X, ensure_all_finite=False)
+        series = self._series(X, reset=True)
         rng = np.random.default_rng(self.random_state)
         with serial_blas():
-            self._reduction = plan_reduction(
-                _draw_pilot(series, rng),
+            plan = partial(
+                plan_reduction,
                 by_shape=self.compare == "shape",
                 by_change=self.compare == "change",
                 ordered=bool(self.ordered),
             )
-            self.frames_, self._present = reduce_series(series, self._reduction)
+            self._reduction = _plan_from_pilot(series, plan, rng)
+            frames, self._present = self._reduce(series)
+            self.frames_ = frames.array
             offset = self._reduction.offset / self._reduction.scale if self.ordered else None
             self._survey, self._locator, self._placement = survey_fleet(
-                self.frames_, np.flatnonzero(self._present), offset, rng
+                frames, np.flatnonzero(self._present), offset, rng
             )
             self.kdis_ = -np.sort(-self._survey.kdis[: self._survey.n_first]) * self._unit
             self.smallest_group_ = smallest_group_seen(
@@ -103,11 +111,23 @@ class Yading(ClusterMixin, BaseEstimator):
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The fitted group of each row of ``X``, or -1."""
         check_is_fitted(self)
-        series = validate_data(self, X, ensure_all_finite=False, reset=False)
-        frames, present = reduce_series(series, self._reduction)
+        frames, present = self._reduce(self._series(X, reset=False))
         placement = place_in_first(frames, self._locator)
         place_in_second(frames, self._locator, placement)
         return self._numbering[self._judge(placement, present)[0]]
+
+    def _series(self, X: ArrayLike, *, reset: bool) -> Rows:
+        check = partial(validate_data, self, reset=reset, ensure_all_finite=False)
+        if not is_dask(X):
+            return Rows(check(X))
+        series = rows_of(X)
+        # scikit-learn would gather the array to check it, so it checks a likeness of one row.
+        check(np.zeros((min(len(series), 1), *series.array.shape[1:]), series.array.dtype))
+        return series
+
+    def _reduce(self, series: Rows) -> tuple[Rows, np.ndarray]:
+        reduce = partial(reduce_series, reduction=self._reduction)
+        return series.reduce(reduce, len(self._reduction.offset), "Reducing the series")
 
     @property
     def _unit(self) -> float:
@@ -160,14 +180,24 @@ def _are_radii(radii: str | Sequence[float]) -> bool:
     return all(isinstance(value, Real) and 0 < float(value) < np.inf for value in values)
 
 
-def _draw_pilot(series: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A few series that hold data, from which to plan the reduction."""
-    size = int(np.clip(_PILOT_VALUES // series.shape[1], 16, _PILOT_SIZE))
-    pilot = series[sampling.draw(np.arange(len(series)), size, rng)]
+def _plan_from_pilot(
+    series: Rows, plan: Callable[[np.ndarray], Reduction], rng: np.random.Generator
+) -> Reduction:
+    """Plan the reduction from a few series that hold data."""
+    size = int(np.clip(_PILOT_VALUES // series.array.shape[1], 16, _PILOT_SIZE))
+    rows, stage = np.arange(len(series)), "Choosing the frames"
+    while len(rows):
+        pilot = sampling.draw(rows, size, rng)
+        if reduction := series.summarise(partial(_plan_if_filled, plan), [pilot], stage)[0]:
+            return reduction
+        rows = np.flatnonzero(series.map(_have_data, stage)[0])
+    raise ValueError("There is nothing to group: every value is missing.")
+
+
+def _plan_if_filled(plan: Callable[[np.ndarray], Reduction], pilot: np.ndarray) -> Reduction | None:
     present = np.isfinite(pilot).any(axis=1)
-    if 2 * present.sum() >= len(pilot):
-        return pilot[present]
-    rows = np.flatnonzero([np.isfinite(values).any() for values in series])
-    if not len(rows):
-        raise ValueError("There is nothing to group: every value is missing.")
-    return series[sampling.draw(rows, size, rng)]
+    return plan(pilot[present]) if 2 * present.sum() >= len(pilot) else None
+
+
+def _have_data(series: np.ndarray) -> tuple[np.ndarray]:
+    return (np.array([np.isfinite(values).any() for values in series], bool),)

@@ -1,13 +1,15 @@
 """The costly stage: sample the fleet, and tie every host to its nearest sampled series, its exemplar.
 
 Only `reduce_series`, `place_in_first` and `place_in_second` read every host, and each treats every row on
-its own, so they may run on any chunk of rows anywhere.
+its own. They reach the hosts through `Rows`, so the same steps run on one machine and on a cluster.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from fleetlens.distributed.rows import Rows
 from fleetlens.yading import rare, sampling
 from fleetlens.yading.hierarchy import Hierarchy, build_hierarchy
 from fleetlens.yading.neighbours import (
@@ -72,11 +74,11 @@ class Survey(NamedTuple):
 
 
 def survey_fleet(
-    frames: np.ndarray, rows: np.ndarray, offset: np.ndarray | None, rng: np.random.Generator
+    frames: Rows, rows: np.ndarray, offset: np.ndarray | None, rng: np.random.Generator
 ) -> tuple[Survey, Locator, Placement]:
     """Sample among the hosts ``rows`` of ``frames``, and place every host."""
     first = sampling.draw(rows, sampling.SAMPLE_SIZE, rng)
-    points = frames[first]
+    points = frames.take(first, "Sampling the fleet")
     nearest = nearest_others(points, _NEIGHBOURS + 1)
     distances = nearest.distance
     locator = Locator(neighbour_graph(points), distances[:, : _FAR + 1].max(axis=1))
@@ -87,10 +89,11 @@ def survey_fleet(
         exemplar = placement.exemplar[pool]
         pool = pool[np.lexsort((placement.distance[pool], exemplar, locator.first.pivot_of[exemplar]))]
         lots = rng.random(len(frames))[pool]  # By host, so that one host more in the pool shifts no lot.
-        second = pool[rare.draw_second_sample(frames[pool], gaps[pool], _stray_kdis(distances[:, K]), lots)]
+        pooled = frames.take(pool, "Looking for rare groups")
+        second = rare.draw_second_sample(pooled, gaps[pool], _stray_kdis(distances[:, K]), lots)
         if len(second):
-            graph = neighbour_graph(frames[second])
-            locator = locator._replace(second=graph, covered=0.75 * float(gaps[second].min()))
+            graph = neighbour_graph(pooled[second])
+            locator = locator._replace(second=graph, covered=0.75 * float(gaps[pool[second]].min()))
             place_in_second(frames, locator, placement)
             points = np.concatenate([points, graph.points])
             nearest = nearest_others(points, _NEIGHBOURS + 1, known=nearest)
@@ -98,8 +101,8 @@ def survey_fleet(
     return measure_density(points, counts, *nearest, len(first), offset), locator, placement
 
 
-def place_in_first(frames: np.ndarray, locator: Locator) -> Placement:
-    return Placement(*assign(frames, locator.first, "Placing every host"))
+def place_in_first(frames: Rows, locator: Locator) -> Placement:
+    return _place(frames, locator.first, "Placing every host")
 
 
 def coverage_gaps(placement: Placement, locator: Locator) -> np.ndarray:
@@ -107,14 +110,18 @@ def coverage_gaps(placement: Placement, locator: Locator) -> np.ndarray:
     return np.maximum(placement.distance, locator.far_kdis[placement.exemplar])
 
 
-def place_in_second(frames: np.ndarray, locator: Locator, placement: Placement) -> None:
+def place_in_second(frames: Rows, locator: Locator, placement: Placement) -> None:
     """Move the badly covered hosts of ``placement`` to the second sample, where that is nearer."""
     if locator.second is not None:
         pool = np.flatnonzero(coverage_gaps(placement, locator) > locator.covered)
-        exemplar, distance = assign(frames[pool], locator.second, "Placing hosts in rare groups")
+        exemplar, distance = _place(frames, locator.second, "Placing hosts in rare groups", pool)
         nearer = distance < placement.distance[pool]
         placement.exemplar[pool[nearer]] = exemplar[nearer] + len(locator.far_kdis)
         placement.distance[pool[nearer]] = distance[nearer]
+
+
+def _place(frames: Rows, graph: NeighbourGraph, stage: str, rows: np.ndarray | None = None) -> Placement:
+    return Placement(*frames.map(partial(assign, graph=graph, stage=stage), stage, rows))
 
 
 def measure_density(

@@ -1,0 +1,1 @@
+"""Fleets beyond one machine, on Dask. Only `blocks`, `parquet` and `tasks` import it, and only on demand."""

@@ -1,0 +1,60 @@
+"""The few things that an algorithm may do with a row for each host, wherever the rows are."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+Result = TypeVar("Result")
+
+
+class Rows:
+    """An array on this machine. `Blocks` does the same for one that is spread over workers.
+
+    A function that is given to `map` or `reduce` must treat each row on its own, and return a tuple of
+    arrays with an entry for each.
+    """
+
+    def __init__(self, array: Any) -> None:
+        self.array = array
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def take(self, rows: np.ndarray, stage: str) -> np.ndarray:
+        """Bring some rows here, in the order given."""
+        return self.array[rows]
+
+    def map(
+        self, function: Callable[[np.ndarray], Any], stage: str, rows: np.ndarray | None = None
+    ) -> tuple[np.ndarray, ...]:
+        """``function`` of all rows, or of some ascending ``rows``."""
+        return function(self.array if rows is None else self.array[rows])
+
+    def reduce(
+        self, function: Callable[[np.ndarray], Any], width: int, stage: str
+    ) -> tuple["Rows", np.ndarray]:
+        """``function``'s two results: float32 rows of ``width``, which stay in place, and a vector."""
+        reduced, vector = function(self.array)
+        return Rows(reduced), vector
+
+    def summarise(
+        self, function: Callable[[np.ndarray], Result], selections: Sequence[np.ndarray], stage: str
+    ) -> list[Result]:
+        """``function`` of each small selection of ascending rows."""
+        return [function(self.array[rows]) for rows in selections]
+
+
+def is_dask(array: object) -> bool:
+    """Whether ``array`` is a Dask collection. There can be none before someone has imported Dask."""
+    dask = sys.modules.get("dask")
+    return dask is not None and dask.is_dask_collection(array)
+
+
+def rows_of(array: Any) -> Rows:
+    if not is_dask(array):
+        return Rows(array)
+    from fleetlens.distributed.blocks import Blocks
+
+    return Blocks(array)
