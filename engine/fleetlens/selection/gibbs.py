@@ -172,11 +172,10 @@ def _level_log_densities(rows: Rows, states: np.ndarray, n_states: int) -> np.nd
     logs = np.empty((n_states, len(newest)), np.float32)
     for k in range(n_states):
         # One imagined row of mean 0 and variance 1 gives a small regime a density too.
-        size = np.count_nonzero(states == k) + 1
-        centred = newest - newest[states == k].sum(axis=0) / size
-        root = np.linalg.cholesky(
-            (centred[states == k].T @ centred[states == k] + np.eye(rows.n_channels)) / size
-        )
+        members = states == k
+        size = np.count_nonzero(members) + 1
+        centred = newest - newest[members].sum(axis=0) / size
+        root = np.linalg.cholesky((centred[members].T @ centred[members] + np.eye(rows.n_channels)) / size)
         distances = np.square(centred @ np.linalg.inv(root).T).sum(axis=1)
         logs[k] = -distances / 2 - np.log(np.sqrt(2 * np.pi) * root.diagonal()).sum()
     return logs

@@ -68,6 +68,8 @@ def _misfit(sampler: Sampler) -> float:
 
 def _has_memory(counts: np.ndarray) -> bool:
     """Whether BIC prefers a Markov chain to a mixture, whose states come in no order."""
+    if not counts.any():
+        return False
     independent = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
     gain = 2 * (xlogy(counts, counts) - xlogy(counts, independent)).sum()
     return bool(gain > (len(counts) - 1) ** 2 * np.log(counts.sum()))

@@ -121,3 +121,9 @@ def test_a_hidden_markov_model_is_recognised_only_with_its_own_number_of_states(
 )
 def test_other_series_are_not(values):
     assert fit_hidden_markov(rows_of(values / values.std()), 2, np.random.default_rng(0)) is None
+
+
+@pytest.mark.filterwarnings("error")
+def test_nor_are_rows_with_a_gap_after_each():
+    rows = rows_of(make_markov().values)._replace(starts=np.ones(500, bool))
+    assert fit_hidden_markov(rows, 2, np.random.default_rng(0)) is None
