@@ -21,6 +21,11 @@ def run(arguments: Namespace) -> Output:
     snapshot = take_snapshot(dataset, selection, Notes(arguments.title))
     snapshot["selection"] = None  # nobody has selected anything
     path.write_text(html_report(snapshot), encoding="utf-8")
-    sentences = [finding["title"] for finding in snapshot["findings"]]
+    sentences = [finding["title"] for finding in snapshot["findings"] or []]
+    sentences += (
+        ["{when}: {sentence}".format_map(event) for event in snapshot["host"]["events"]]
+        if snapshot["host"]
+        else []
+    )
     lines = [*map(printable, sentences or ["Nothing unusual."]), "", f"Wrote {path}"]
     return Output("\n".join(lines), {"report": str(path), "findings": sentences})
