@@ -1,8 +1,9 @@
 """Serving the dashboard, by `fleetlens serve` or `panel serve app`."""
 
 import secrets
+import signal
+import sys
 import threading
-from contextlib import suppress
 
 import panel as pn
 
@@ -16,6 +17,7 @@ def serve(
     """Serve until interrupted. OAuth is set up through Panel's environment variables."""
     if basic_auth:
         pn.config.basic_auth = basic_auth
+    signal.signal(signal.SIGTERM, lambda *details: sys.exit())  # an orderly exit deletes the uploads
     prepare(offer)
     pn.serve(
         lambda: open_page(offer),
@@ -48,6 +50,8 @@ def _warm_up(offer: Offer) -> None:
     from fleetlens_app.state.dataset import load
 
     if not offer.start.query:  # which is asked anew for each tab
-        with suppress(ValueError, OSError):  # the tab that opens it will say why
+        try:
             load(offer.start)
+        except (ValueError, OSError) as error:
+            print(f"fleetlens: {error}", file=sys.stderr)  # the page says it too, and offers the options
     shading.warm_up()

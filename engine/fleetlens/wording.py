@@ -77,6 +77,13 @@ def dependency(edge: Any) -> str:
     return f"{relation(edge)} ({edge.strength:+.2f})"
 
 
+def strongest_dependencies(edges: pd.DataFrame) -> str:
+    """The first two edges of a `Ticc.graph` that join different channels."""
+    return (
+        "; ".join(map(dependency, edges[edges["source"] != edges["target"]].head(2).itertuples())) or "none"
+    )
+
+
 def printable(text: str) -> str:
     """Text with its control characters escaped, for a terminal or a file of lines."""
     return text if text.isprintable() else repr(text)[1:-1]

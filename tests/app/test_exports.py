@@ -2,6 +2,7 @@ import csv
 import io
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
@@ -76,3 +77,13 @@ def test_the_report_command_writes_one_file_and_never_over_its_data(tmp_path, ca
     assert "rack = r3" in (tmp_path / "report.html").read_text()
     assert main(["report", data, "-o", data]) == 1
     assert "overwrite" in capsys.readouterr().err
+
+
+def test_the_report_of_one_machine_has_its_events(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(50, 1, (2000, 2)), columns=["cpu", "latency"])
+    frame.loc[900:905, "latency"] += 40
+    frame.to_parquet(tmp_path / "db.parquet")
+    assert main(["report", str(tmp_path / "db.parquet"), "-o", str(tmp_path / "report.html")]) == 0
+    html = (tmp_path / "report.html").read_text()
+    assert "latency rose" in html
+    assert "Nothing unusual" not in html

@@ -39,7 +39,7 @@ class Casebook(param.Parameterized):
             raise ValueError("Open some data before saving a case.")
         if session.jobs.has("save"):
             return
-        view = session.view()
+        view, judgement = session.view(), session.host.judgement
 
         def work() -> int:
             signatures = [selection.signature()] if selection else []
@@ -47,7 +47,7 @@ class Casebook(param.Parameterized):
                 signature(dataset.fleet, finding.metric, finding.rows, finding.peers, finding.onset)
                 for finding in dataset.findings[:1]
             ]
-            snapshot = take_snapshot(dataset, selection, notes)
+            snapshot = take_snapshot(dataset, selection, notes, judgement)
             details: dict[str, Any] = {
                 "data_digest": dataset.digest,
                 "author": session.user,

@@ -12,6 +12,7 @@ from fleetlens_app.rendering import STYLE, render
 from fleetlens_app.state.dataset import Dataset
 from fleetlens_app.state.level import label_table
 from fleetlens_app.state.notebook import Notes
+from fleetlens_app.state.regimes import Judgement
 from fleetlens_app.state.selection import Selection
 
 EXPORTS = {
@@ -27,10 +28,12 @@ _MOST_LISTED = 50
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*_{}\[\]<>()#+\-!|~&$@=]|(?<=www)\.|:(?=\D)|^\s*\d+\.")
 
 
-def export(name: str, dataset: Dataset, selection: Selection | None, notes: Notes) -> bytes:
+def export(
+    name: str, dataset: Dataset, selection: Selection | None, notes: Notes, judgement: Judgement | None = None
+) -> bytes:
     """The contents of one of `EXPORTS`."""
     if name in ("summary.md", "report.html"):
-        snapshot = take_snapshot(dataset, selection, notes)
+        snapshot = take_snapshot(dataset, selection, notes, judgement)
         return (markdown_summary(snapshot) if name == "summary.md" else html_report(snapshot)).encode()
     if not selection:
         raise ValueError("One machine has no hosts to list or label.")
@@ -54,10 +57,14 @@ def markdown_summary(snapshot: dict[str, Any]) -> str:
         "\\\n".join(map(_plain, paragraph.strip().splitlines()))
         for paragraph in snapshot["notes"].split("\n\n")
     ]
-    parts += [
-        "## Findings",
-        *(map(_subject, snapshot["findings"]) if snapshot["findings"] else ["Nothing unusual."]),
-    ]
+    if (findings := snapshot["findings"]) is not None:
+        parts += ["## Findings", "\n\n".join(map(_subject, findings)) or "Nothing unusual."]
+    if host := snapshot["host"]:
+        events = (_plain("{when}, regime {regime}: {sentence}".format_map(event)) for event in host["events"])
+        parts += [
+            f"## {_plain(host['name'])}",
+            "\n".join(f"- {event}" for event in events) or "Nothing unusual.",
+        ]
     if snapshot["selection"]:
         parts += ["## Selection", _subject(snapshot["selection"])]
     parts += ["## Data", "\n".join(f"- {label}: {_plain(text)}" for label, text in snapshot["receipt"])]

@@ -11,20 +11,27 @@ from fleetlens.handover.selector import promql_selector
 from fleetlens.summaries.lines import value_range
 from fleetlens.summaries.profiles import evenly
 from fleetlens.triage.findings import Finding
-from fleetlens.wording import moments, number
+from fleetlens.wording import moments, number, regime_name, stretch, strongest_dependencies
 from fleetlens_app.rendering import spark_line
+from fleetlens_app.state import regimes
 from fleetlens_app.state.dataset import Dataset
 from fleetlens_app.state.notebook import Notes
-from fleetlens_app.state.selection import ByFinding, Selection
+from fleetlens_app.state.regimes import Judgement
+from fleetlens_app.state.selection import Selection
 
-_MOST_HOSTS = 2000
+_MOST_HOSTS, _MOST_EVENTS = 2000, 30
 _LINES_DRAWN, _POINTS_DRAWN = 12, 500
 _EXPLANATION_COLUMNS = ["text", "matched", "fine", "unexplained", "alike"]
 
 
-def take_snapshot(dataset: Dataset, selection: Selection | None, notes: Notes) -> dict[str, Any]:
-    """The findings and, with a selection, its level's groups and the selection itself."""
+def take_snapshot(
+    dataset: Dataset, selection: Selection | None, notes: Notes, judgement: Judgement | None = None
+) -> dict[str, Any]:
+    """The findings, the selection with its level's groups, and the open host. One machine is always open."""
     receipt = dataset.fleet.receipt
+    if dataset.one_machine and not judgement:
+        host, settings = regimes.one_host(dataset.fleet, dataset.fleet.ids[0]), regimes.RegimeSettings()
+        judgement = regimes.judge(host, regimes.fit(host, settings, regimes.fit_model(host, settings), None))
     subjects = [
         _subject(dataset, finding.sentence, finding.metric, finding, notes) for finding in dataset.findings
     ]
@@ -33,9 +40,10 @@ def take_snapshot(dataset: Dataset, selection: Selection | None, notes: Notes) -
         "notes": notes.text,
         "names": sorted(set(notes.names.values())),
         "receipt": receipt.lines(),
-        "findings": subjects,
+        "findings": None if dataset.one_machine else subjects,
+        "host": judgement and _host(judgement, notes),
         "selection": None
-        if not selection or isinstance(selection.pick, ByFinding)
+        if not selection or selection.is_finding
         else _subject(dataset, selection.title, selection.level.settings.metric, selection, notes),
         "groups": selection and _groups(selection, notes),
     }
@@ -66,6 +74,32 @@ def _subject(
             "times": moments(fleet, [0, last]),
             "onset": None if hosts.onset is None else hosts.onset / max(last, 1),
         },
+    }
+
+
+def _host(judgement: Judgement, notes: Notes) -> dict[str, Any]:
+    host, fitted = judgement.host, judgement.regimes
+    names = [
+        f"{regime_name(each)} {notes.names.get(fitted.keys[each], '')}".strip() for each in fitted.numbers
+    ]
+    return {
+        "name": host.name,
+        "events": [
+            {
+                "when": stretch(host.fleet, event.start, event.stop),
+                "regime": names[event.regime],
+                "sentence": event.sentence,
+            }
+            for event in judgement.review.events[:_MOST_EVENTS]
+        ],
+        "regimes": [
+            {
+                "name": name,
+                "share": float(np.mean(fitted.labels == label)),
+                "dependencies": strongest_dependencies(graph.edges),
+            }
+            for label, (name, graph) in enumerate(zip(names, fitted.graphs, strict=True))
+        ],
     }
 
 

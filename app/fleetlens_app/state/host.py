@@ -3,26 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import asdict, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import param
 
 import fleetlens as fl
-from fleetlens.anomaly.review import Review, review
 from fleetlens.wording import NO_ORDER
 from fleetlens_app.state import regimes as fitting
 from fleetlens_app.state.jobs import Jobs
 from fleetlens_app.state.notebook import Notebook
-from fleetlens_app.state.regimes import Host, Regimes, RegimeSettings
+from fleetlens_app.state.regimes import Host, Judgement, Regimes, RegimeSettings
 from fleetlens_app.state.selection import Selection
-
-
-class Judgement(NamedTuple):
-    """A host's anomalies, with what they were judged against."""
-
-    review: Review
-    regimes: Regimes
-    reference: slice | None
 
 
 class HostState(param.Parameterized):
@@ -42,7 +33,7 @@ class HostState(param.Parameterized):
 
     def open(self, fleet: fl.Fleet, name: str) -> None:
         """Show a host's metrics at once, and its regimes when they are ready."""
-        self._start(Host(fleet, name, fleet.host(name)))
+        self._start(fitting.one_host(fleet, name))
 
     def open_group(self, selection: Selection) -> None:
         """Show the regimes that the selected hosts share."""
@@ -100,15 +91,13 @@ class HostState(param.Parameterized):
         """Take some rows as the normal ones or, with None, judge the host against itself."""
         if not (fitted := self.fitted) or self.host.members:
             return
-        frame = self.host.frame
+        host = self.host
 
-        def show(result: Review) -> None:
+        def show(judgement: Judgement) -> None:
             self._reference = reference
-            self.param.update(
-                judgement=Judgement(result, fitted, reference), event=next(iter(result.events), None)
-            )
+            self.param.update(judgement=judgement, event=next(iter(judgement.review.events), None))
 
-        self._jobs.submit("review", lambda: review(frame, fitted.model, reference), show)
+        self._jobs.submit("review", lambda: fitting.judge(host, fitted, reference), show)
 
     def _start(self, host: Host) -> None:
         if not host.fleet.ordered:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 import fleetlens as fl
+from fleetlens.anomaly.review import Review, review
 from fleetlens.summaries.identity import carry_over
 from fleetlens.summaries.profiles import evenly
 from fleetlens_app.state.notebook import key_of
@@ -70,6 +71,19 @@ class Regimes:
         return self.automatic_value(option) if value == "auto" else value
 
 
+class Judgement(NamedTuple):
+    """A host's anomalies, with what they were judged against."""
+
+    host: Host
+    regimes: Regimes
+    reference: slice | None
+    review: Review
+
+
+def one_host(fleet: fl.Fleet, name: str) -> Host:
+    return Host(fleet, name, fleet.host(name))
+
+
 def hosts_end_to_end(fleet: fl.Fleet, rows: np.ndarray, title: str) -> Host:
     """Several hosts for one shared model: all of them, or as many as a screen and a quick fit can take."""
     shown = evenly(rows, int(np.clip(_MOST_ROWS // len(fleet.times), 2, _MOST_MEMBERS)))
@@ -121,6 +135,10 @@ def preview(fitted: Regimes, settings: RegimeSettings) -> Regimes:
         )
         labels, graphs = model.labels_, _graphs(model)
     return replace(fitted, settings=settings, labels=labels, graphs=graphs, preview=True)
+
+
+def judge(host: Host, regimes: Regimes, reference: slice | None = None) -> Judgement:
+    return Judgement(host, regimes, reference, review(host.frame, regimes.model, reference))
 
 
 def _graphs(model: fl.Ticc) -> list[Graph]:

@@ -96,6 +96,10 @@ class Selection:
     makeup: list[Makeup]
     n_rest: int
 
+    @property
+    def is_finding(self) -> bool:
+        return isinstance(self.pick, ByFinding)
+
     @cached_property
     def key(self) -> str:
         return key_of(self.rows)

@@ -63,6 +63,7 @@ export function render({model}) {
   const fixedValue = (element) => JSON.parse(element.dataset.value ?? "null")
   const fieldValue = (field) => field.dataset.value ? [fixedValue(field), field.value] : field.value
   let chunks = []
+  let linkTimer
 
   // The server asks for one chunk at a time, so it paces the upload and can stop it.
   function upload(files) {
@@ -119,7 +120,11 @@ export function render({model}) {
     }
     if (nextChunk) chunks.shift()?.arrayBuffer().then((bytes) => send("upload-chunk", bytes))
     if (dialog !== undefined) showDialog(dialog)
-    if (link) history.replaceState(null, "", "#" + link)
+    if (link) {
+      // Browsers limit how often the address may change, and notes change it with every key.
+      clearTimeout(linkTimer)
+      linkTimer = setTimeout(() => history.replaceState(null, "", "#" + link), 100)
+    }
     if (download) save(download)
   })
   Bokeh.documents[0].on_event("connection_lost", () => { document.body.dataset.offline = "yes" })

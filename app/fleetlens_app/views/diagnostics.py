@@ -7,7 +7,7 @@ from bokeh.models import Row
 
 from fleetlens.summaries.profiles import evenly
 from fleetlens_app.palette import ACCENT, ALARM, NEUTRAL, colour
-from fleetlens_app.state.host import Judgement
+from fleetlens_app.state.regimes import Judgement
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.plots import style_plot
 from fleetlens_app.views.surface import Surface

@@ -60,7 +60,7 @@ class Handover:
 
     def _export(self, name: str) -> None:
         session = self._session
-        subject = session.dataset, session.fleet.selection, session.notebook.notes
+        subject = session.dataset, session.fleet.selection, session.notebook.notes, session.host.judgement
         session.jobs.submit(
             f"export {name in EXPORTS and name}",
             lambda: export(name, *subject),

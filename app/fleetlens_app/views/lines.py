@@ -10,7 +10,7 @@ from fleetlens.summaries.profiles import evenly
 from fleetlens.wording import moments
 from fleetlens_app.palette import ALARM, NEUTRAL
 from fleetlens_app.shading import MOST_LINES, shade_lines
-from fleetlens_app.state.selection import ByFinding, Selection
+from fleetlens_app.state.selection import Selection
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.plots import (
     INK,
@@ -78,7 +78,7 @@ class Lines:
             return
         view, values = viewport(self.plot), selection.level.values
         in_steps = view._replace(x=self._axis.steps(view.x))
-        peers = evenly(selection.peers, _PEERS_DRAWN if isinstance(selection.pick, ByFinding) else 0)
+        peers = evenly(selection.peers, _PEERS_DRAWN if selection.is_finding else 0)
 
         def shade() -> list[np.ndarray | None]:
             layers = [(peers, NEUTRAL), (evenly(selection.rows, MOST_LINES), selection.colour)]
@@ -100,7 +100,7 @@ class Lines:
 
 def _first_shown(selection: Selection) -> int:
     """Usually step 0; but a finding of the last minutes would be a sliver of the whole day."""
-    if selection.onset is None or not isinstance(selection.pick, ByFinding):
+    if selection.onset is None or not selection.is_finding:
         return 0
     n_steps = len(selection.profile.median)
     return max(n_steps - max(12 * (n_steps - selection.onset), 60), 0)
@@ -111,4 +111,4 @@ def _extent(selection: Selection) -> tuple[float, float]:
     sample = selection.level.values[evenly(selection.rows, _HOSTS_FOR_RANGE)]
     extremes = [extreme.reduce(sample, axis=None) for extreme in (np.fmin, np.fmax)]
     peers = selection.peer_profile
-    return value_range(np.append(peers if isinstance(selection.pick, ByFinding) else peers.median, extremes))
+    return value_range(np.append(peers if selection.is_finding else peers.median, extremes))

@@ -9,8 +9,7 @@ from fleetlens.summaries.lines import envelope
 from fleetlens.summaries.runs import runs
 from fleetlens.wording import number, regime_name
 from fleetlens_app.palette import ALARM, NEUTRAL, colour
-from fleetlens_app.state.host import Judgement
-from fleetlens_app.state.regimes import Regimes
+from fleetlens_app.state.regimes import Judgement, Regimes
 from fleetlens_app.views.plots import Columns
 from fleetlens_app.views.time_axis import TimeAxis
 
