@@ -3,7 +3,9 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from fleetlens.compute import map_chunks
 from fleetlens.summaries.profiles import evenly
+from fleetlens.triage.jumps import STRONGEST
 from fleetlens.triage.leads import RARE, Lead, is_rare, others
 from fleetlens.yading import Yading
 
@@ -22,15 +24,25 @@ def minority_groups(grouping: Yading) -> list[np.ndarray]:
     return [np.flatnonzero(grouping.labels_ == group) for group in groups]
 
 
-def group_apart(values: np.ndarray, grouping: Yading, rows: np.ndarray, empty: np.ndarray) -> list[Lead]:
-    """A lead if the group is rare, or has counts that dwarf all others, and a wide gap surrounds it."""
-    rest = others(len(values), np.append(rows, np.flatnonzero(empty)))
-    if len(rest) < 3:
+def dwarfing(values: np.ndarray, empty: np.ndarray) -> list[Lead]:
+    """A lead for any minority whose counts, summed over columns with no order, dwarf all other hosts'."""
+    parts = map_chunks(lambda rows: np.nansum(np.abs(values[rows]), axis=1, dtype=float), len(values), 4096)
+    totals = np.concatenate(parts)
+    order = np.flatnonzero(~empty & np.isfinite(totals))
+    order = order[np.argsort(-totals[order], kind="stable")]
+    ranked = totals[order][: len(order) // 2 + 1]
+    ratios = ranked[:-1] / (ranked[1:] + 1)  # Two errors do not dwarf none.
+    if not len(ratios) or ratios.max() < _DWARFING:
         return []
-    if not is_rare(len(rows), len(values)):
-        own, usual = (np.nansum(np.abs(values[evenly(part, 256)]), axis=1) for part in (rows, rest))
-        if grouping.ordered or np.median(own) <= _DWARFING * np.quantile(usual, 0.95):
-            return []
+    count = np.flatnonzero(ratios >= _DWARFING)[-1] + 1
+    return [Lead("apart", np.sort(order[:count]), np.sort(order[count:]), min(ratios[count - 1], STRONGEST))]
+
+
+def group_apart(grouping: Yading, rows: np.ndarray, empty: np.ndarray) -> list[Lead]:
+    """A lead if the group is rare, and a wide gap surrounds it."""
+    rest = others(len(empty), np.append(rows, np.flatnonzero(empty)))
+    if len(rest) < 3 or not is_rare(len(rows), len(empty)):
+        return []
     gap, peers = _isolation(grouping, evenly(rows, 16), evenly(rest, _MOST_COMPARED))
     return [Lead("apart", _with_company(grouping, rows, peers), peers, gap)] if gap >= _GROUP_GAP else []
 
@@ -86,4 +98,4 @@ def _isolation(grouping: Yading, rows: np.ndarray, pool: np.ndarray) -> tuple[fl
     # A few spikes do not make a series odd, but one error type may.
     lasting = grouping.ordered and len(rows) == 1
     gap = np.median(np.median(gaps, axis=1) * gaps.shape[1] if lasting else gaps.sum(axis=1))
-    return float(gap / spread), np.sort(pool[order])
+    return min(float(gap / spread), STRONGEST), np.sort(pool[order])

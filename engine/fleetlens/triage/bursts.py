@@ -17,6 +17,7 @@ _LEVELS = np.geomspace(WEAKEST, STRONGEST, 32)[:-1]
 _LEVELS_BY_VALUE = (0, 4, 9)
 _REACHES = (0, 1, 4)  # frames to either side that count as the same moment
 _LEAST_RATIO = 4
+_FEWEST = 4
 _LEAST_SURPRISE = 18.0  # nats; a fleet offers some thousands of moments, levels and metrics
 _MOST_BURSTS = 8
 
@@ -57,14 +58,18 @@ def find_bursts(events: Events, n_frames: int, n_hosts: int, categories: Sequenc
     counts = np.bincount(levels * n_frames + events.frames, minlength=len(_LEVELS) * n_frames)
     counts = _at_least(counts.reshape(len(_LEVELS), n_frames)).astype(float)
     usual = {reach: _background(counts, reach) for reach in _REACHES}
-    by_reach = np.array([_surprise(_pooled(counts, reach), usual[reach]).max(axis=0) for reach in _REACHES])
+    ratios = _least_ratios(counts)
+    by_reach = np.array(
+        [_surprise(_pooled(counts, reach), usual[reach], ratios[:, None]).max(axis=0) for reach in _REACHES]
+    )
     by_value = np.zeros((len(categories) + 1, 2, n_frames))
+    shares = [np.bincount(codes, minlength=len(names)) / n_hosts for codes, names in categories]
     for level in _LEVELS_BY_VALUE:
         strong = events.where(levels >= level)
-        for best, category in zip(by_value[1:], categories, strict=True):
-            _raise_to_best_value(
-                best, strong, category, np.maximum(_pooled(counts[level], 1), usual[1][level])
-            )
+        totals = np.maximum(_pooled(counts[level], 1), usual[1][level])
+        if totals.max() >= _FEWEST:
+            for best, category, share in zip(by_value[1:], categories, shares, strict=True):
+                _raise_to_best_value(best, strong, category.codes, share, totals, ratios[level])
     surprises = np.maximum(by_reach.max(axis=0), by_value[:, 0].max(axis=0))
 
     bursts: list[Burst] = []
@@ -109,29 +114,42 @@ def _background(counts: np.ndarray, reach: int) -> np.ndarray:
     return (2 * reach + 1) * (np.maximum(ordinary, nearby / np.maximum(n_nearby, 1)) + 1 / n_frames)
 
 
-def _surprise(counts: np.ndarray, expected: np.ndarray, least_ratio: float = _LEAST_RATIO) -> np.ndarray:
+def _least_ratios(counts: np.ndarray) -> np.ndarray:
+    """By level, the excess that counts. Where tails are steep, a slight bias multiplies the events."""
+    totals = counts.sum(axis=1) + 1
+    steepness = totals[:-1] / totals[1:]
+    return np.maximum(_LEAST_RATIO, 2.5 * np.append(steepness[0], steepness))
+
+
+def _surprise(counts: np.ndarray, expected: np.ndarray, least_ratio: np.ndarray | float) -> np.ndarray:
     """Poisson's log-likelihood ratio. A slight excess counts for nothing, however many hosts show it."""
     ratio = np.maximum(counts / np.maximum(expected, 1e-9), 1)
     return np.where(ratio >= least_ratio, counts * (np.log(ratio) - 1) + expected, 0)
 
 
-def _raise_to_best_value(best: np.ndarray, events: Events, category: Category, totals: np.ndarray) -> None:
+def _raise_to_best_value(
+    best: np.ndarray,
+    events: Events,
+    codes: np.ndarray,
+    shares: np.ndarray,
+    totals: np.ndarray,
+    least_ratio: float,
+) -> None:
     """Keep in ``best``, (2, frames), the surprise and the code of the value that stands out at each frame."""
-    n_frames, n_values = len(totals), len(category.values)
-    codes = category.codes[events.rows].astype(np.intp)
+    n_frames, n_values = len(totals), len(shares)
+    codes = codes.take(events.rows).astype(np.intp)
     counts = np.bincount(codes * n_frames + events.frames, minlength=n_values * n_frames)
     counts = counts.reshape(n_values, n_frames)
     pooled = counts.copy()
     pooled[:, 1:] += counts[:, :-1]
     pooled[:, :-1] += counts[:, 1:]
-    values, frames = np.divmod(np.flatnonzero(pooled >= 4), n_frames)
+    values, frames = np.divmod(np.flatnonzero(pooled >= _FEWEST), n_frames)
     if len(values):
         found = pooled[values, frames]
-        shares = np.bincount(category.codes, minlength=n_values) / len(category.codes)
         otherwise = 3 * (counts.sum(axis=1)[values] - found) / n_frames
-        surprises = _surprise(found, np.maximum(shares[values] * totals[frames], otherwise)) - np.log(
-            n_values
-        )
+        surprises = _surprise(
+            found, np.maximum(shares[values] * totals[frames], otherwise), least_ratio
+        ) - np.log(n_values)
         np.maximum.at(best[0], frames, surprises)
         won = surprises == best[0, frames]
         best[1, frames[won]] = values[won]

@@ -9,7 +9,7 @@ from fleetlens.triage.leads import others
 from fleetlens.triage.onset import Excursion, likeness
 from fleetlens.triage.scan import frames_of, units_of
 
-_MOST_PEERS = 384
+_MOST_PEERS = 288
 _TRIAL_SIZE = 512
 _CHUNK_HOSTS = 4096
 _N_FRAMES = 15
@@ -41,7 +41,8 @@ def census(values: np.ndarray, rows: np.ndarray, change: Excursion) -> np.ndarra
         history, moves = measure(series)
         expected = []
         for third in (slice(first, None, 3) for first in range(3)):  # one twin from each third
-            distances = lengths[third] - 2 * history @ histories[third].T
+            distances = history @ (-2 * histories[third].T)
+            distances += lengths[third]
             among = np.flatnonzero(np.isin(hosts, peers[third]))
             distances[among, np.searchsorted(peers[third], hosts[among])] = np.inf
             expected.append(usual[third][distances.argmin(axis=1)])

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from fleetlens.summaries.profiles import evenly
 from fleetlens.triage.bursts import Burst, find_bursts
 from fleetlens.triage.categories import Category
 from fleetlens.triage.census import census
@@ -51,7 +52,7 @@ def find_changes(values: np.ndarray, categories: Sequence[Category]) -> list[Lea
 
 def group_change(values: np.ndarray, rows: np.ndarray) -> list[Lead]:
     """The departure of a group, if it had one: this sees gradual and staggered changes too."""
-    found = find_departure(values, rows)
+    found = find_departure(values, rows, others(len(values), rows))
     return [] if found is None else _judged(values, rows, *found, None)
 
 
@@ -94,32 +95,16 @@ def _confirmed(
 def _judged(
     values: np.ndarray, rows: np.ndarray, twins: Twins, found: Excursion, burst: Burst | None
 ) -> list[Lead]:
-    """A lead, unless the excursion is what a normal group does."""
+    """A lead, unless the excursion is chance, or what a normal group does."""
     n_hosts, n_steps = values.shape
     over = found.stop < n_steps - max((found.stop - found.start) // 8, 2)
-    if not is_rare(len(rows), n_hosts):
-        fresh = not over and found.start >= (1 - _RECENT) * n_steps and _moved_itself(twins, found)
-        if not (twins.company >= _LEAST_COMPANY or fresh) or (over and len(rows) > _MOST_PASSING * n_hosts):
-            return []
-    if (
-        burst is None
-        and len(rows) < 3
-        and np.isfinite(values[rows, found.start : found.stop]).sum()
-        < max(4, 0.7 * (found.stop - found.start))
-    ):
+    if burst is None and _is_brief(values[evenly(rows, 16), found.start : found.stop], over):
         return []
-    # The far end of a continuum is no news: the hosts must go much further than alike hosts drift apart.
-    own, usual = np.split(_shifts(twins, found), [1])
-    scatter = np.median(np.abs(usual - np.roll(usual, 1, axis=0)))
-    if (
-        n_hosts < 4 and abs(np.median(own)) < np.abs(usual).max()
-    ):  # With no majority, blame the one that moved.
+    if not is_rare(len(rows), n_hosts) and _is_normal_group(twins, found, over, len(rows) / n_hosts):
         return []
-    scheduled = _twins_jump_too(twins, found)
-    if abs(found.size) < (3 if burst and found.abrupt and not scheduled else 6) * scatter:
+    if _is_within_scatter(twins, found, over, burst is not None):
         return []
-    mistimed = over and found.stop - found.start < n_steps / 24
-    if scheduled and (mistimed or abs(found.size) < 0.7 * abs(np.median(usual))):
+    if n_hosts < 4 and not _moved_most(twins, found):
         return []
     strength = burst.strength(rows) if burst else found.clarity
     if len(rows) > 1 and (counted := census(values, rows, found)) is not None:
@@ -127,6 +112,37 @@ def _judged(
     kind = "rose" if found.size > 0 else "fell"
     end = found.stop if over else None
     return [Lead(kind, rows, twins.rows, strength, found.start, end, gradual=not found.abrupt, burst=burst)]
+
+
+def _is_brief(during: np.ndarray, over: bool) -> bool:
+    """Without a burst to vouch for it, a few steps may be spikes, or one spike drawn out across a gap."""
+    n_known = np.median(np.isfinite(during).sum(axis=1))
+    return bool(n_known < max(8 if over else 4, 0.7 * during.shape[1]))
+
+
+def _is_normal_group(twins: Twins, found: Excursion, over: bool, share: float) -> bool:
+    """Many hosts are news only if they left others that they were like, or have only just moved."""
+    if over:
+        return share > _MOST_PASSING or twins.company < _LEAST_COMPANY
+    fresh = found.start >= (1 - _RECENT) * len(twins.gap)
+    return twins.company < _LEAST_COMPANY and not (fresh and _moved_itself(twins, found))
+
+
+def _is_within_scatter(twins: Twins, found: Excursion, over: bool, in_burst: bool) -> bool:
+    """The far end of a continuum is no news: hosts must go much further than alike hosts drift apart."""
+    usual = _shifts(twins, found)[1:]
+    scatter = np.median(np.abs(usual - np.roll(usual, 1, axis=0)))
+    scheduled = _twins_jump_too(twins, found)
+    mistimed = over and found.stop - found.start < len(twins.gap) / 24
+    if scheduled and (mistimed or abs(found.size) < 0.7 * abs(np.median(usual))):
+        return True
+    return bool(abs(found.size) < (3 if in_burst and found.abrupt and not scheduled else 6) * scatter)
+
+
+def _moved_most(twins: Twins, found: Excursion) -> bool:
+    """With no majority to go by, the host that moved is the odd one."""
+    moves = np.abs(_shifts(twins, found))
+    return bool(np.median(moves[0]) >= moves[1:].max())
 
 
 def _moved_itself(twins: Twins, found: Excursion) -> bool:

@@ -10,7 +10,7 @@ from fleetlens import progress
 from fleetlens.compute import map_threads, serial_blas
 from fleetlens.fleet import Fleet
 from fleetlens.summaries.profiles import evenly
-from fleetlens.triage.apart import group_apart, minority_groups, strays, worst_outliers
+from fleetlens.triage.apart import dwarfing, group_apart, minority_groups, strays, worst_outliers
 from fleetlens.triage.categories import Category
 from fleetlens.triage.changes import find_changes, group_change
 from fleetlens.triage.explanations import Explainer
@@ -23,6 +23,7 @@ from fleetlens.yading import Yading
 MOST_FINDINGS = 7
 _MOST_EXPLAINED = 14
 _MOST_PEERS = 200
+_CAUSE_WEIGHT = 2.0
 _TINY = 24
 
 
@@ -89,6 +90,8 @@ def _leads(
     timed = ordered and values.shape[1] >= FEWEST_STEPS
     if timed:
         leads += find_changes(values, categories)
+    elif not ordered:
+        leads += dwarfing(values, empty)
     grouping = grouping or Yading(ordered=ordered).fit(values)
     taken = empty.copy()
     for lead in leads:
@@ -107,7 +110,7 @@ def _leads(
         if taken[rows].mean() < 0.5:
             add(group_change(values, rows) if timed and not tiny else [])
         if taken[rows].mean() < 0.5:
-            add(group_apart(values, grouping, rows, empty))
+            add(group_apart(grouping, rows, empty))
     if timed and not tiny and len(outliers := worst_outliers(grouping, taken)) > 2:
         add(group_change(values, outliers))
     return joined(leads, values.shape[1]) + strays(grouping, taken), empty
@@ -155,7 +158,8 @@ def _finding(fleet: Fleet, explainer: Explainer, story: _Story) -> Finding:
     score = _urgency(lead, len(fleet.times))
     if len(explanations):
         matched, fine = explanations.loc[0, ["matched", "fine"]]
-        score += 3 * 2 * matched / (len(lead.rows) + matched + fine)  # the F1 score of the cause
+        f1 = 2 * matched / (len(lead.rows) + matched + fine)
+        score += _CAUSE_WEIGHT * float(f1)
     peers = evenly(np.setdiff1d(lead.peers, lead.rows), _MOST_PEERS)
     text = sentence(fleet, metric, lead, explanations, also)
     return Finding(lead.kind, metric, lead.rows.astype(np.intp), peers, lead.onset, score, explanations, text)

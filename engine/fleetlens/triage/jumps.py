@@ -23,7 +23,8 @@ class Events(NamedTuple):
     strengths: np.ndarray  # negative for a fall
 
     def where(self, mask: np.ndarray) -> "Events":
-        return Events(*(part[mask] for part in self))
+        kept = np.flatnonzero(mask)
+        return Events(*(part.take(kept) for part in self))
 
 
 def lasting_jumps(frames: np.ndarray, least_noise: float) -> Events:

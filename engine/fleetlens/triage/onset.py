@@ -45,21 +45,29 @@ class Excursion(NamedTuple):
 def departure(values: np.ndarray, rows: ArrayLike, peers: ArrayLike | None = None) -> int | None:
     """The step at which the hosts ``rows`` of ``values``, (hosts, steps), departed from ``peers``.
 
-    The peers are by default all other hosts. None if the hosts never clearly departed, as when they differ
+    The peers are by default all other hosts. Going silent counts. None if the hosts never clearly departed, as when they differ
     throughout, or again and again.
     """
+    rows = np.asarray(rows, np.intp)
+    pool = others(len(values), rows) if peers is None else np.asarray(peers, np.intp)
+    if not len(rows) or not len(pool) or values.shape[1] < FEWEST_STEPS:
+        return None
+    own, usual = (_last_heard(values[evenly(part, _MOST_MEMBERS)]) for part in (rows, pool))
+    if own > 0 and usual - own > 2:
+        return own
     with serial_blas():
-        found = find_departure(values, np.asarray(rows, np.intp), peers)
+        found = find_departure(values, rows, pool)
     return None if found is None else found[1].start
 
 
-def find_departure(
-    values: np.ndarray, rows: np.ndarray, peers: ArrayLike | None = None
-) -> tuple[Twins, Excursion] | None:
+def _last_heard(series: np.ndarray) -> int:
+    """The step after the last at which half of the series have a value."""
+    return int(np.flatnonzero(np.isfinite(series).mean(axis=0) >= 0.5).max(initial=-1)) + 1
+
+
+def find_departure(values: np.ndarray, rows: np.ndarray, pool: np.ndarray) -> tuple[Twins, Excursion] | None:
+    """The twins of ``rows`` in ``pool`` and their clearest excursion, if it is clear."""
     n_steps = values.shape[1]
-    pool = others(len(values), rows) if peers is None else np.asarray(peers, np.intp)
-    if not len(rows) or not len(pool) or n_steps < FEWEST_STEPS:
-        return None
     early = max(n_steps // 12, 3)
     twins = match_twins(values, rows, pool, max(n_steps // 8, early))
     found = strongest_excursion(twins, early, n_steps, early)
@@ -130,11 +138,11 @@ def strongest_excursion(twins: Twins, first: int, stop: int, look_back: int) -> 
     height = float(rising[start:end].mean())
     if start - origin < 3 or height <= 0:
         return None
-    foot = _foot(rising, origin, start, height)
+    foot = _foot(rising, origin, start, height, 1 / 20)
     width = max(min(end - start, len(rising) // 32, (foot - origin) // 3), 1)
     abrupt = rising[start : start + width].mean() - rising[start - width : start].mean() > 0.6 * height
     swing = _largest_swing(rising, (origin, foot, start, end), width, abrupt)
-    onset = start if abrupt and start - foot > width else foot
+    onset = _foot(rising, origin, start, height, 1 / 3) if abrupt else foot
     return Excursion(onset, int(end), float(height * np.sign(size)), height / swing, bool(abrupt))
 
 
@@ -148,10 +156,10 @@ def _extent(surplus: np.ndarray, origin: int, peak: int) -> tuple[int, int]:
     return origin + int(totals[origin : peak + 1].argmin()), peak + 1 + int(totals[peak + 1 :].argmax())
 
 
-def _foot(rising: np.ndarray, origin: int, start: int, height: float) -> int:
-    """A gradual rise reaches half its height late. Go back to where it left the noise."""
+def _foot(rising: np.ndarray, origin: int, start: int, height: float, least: float) -> int:
+    """A gradual rise reaches half its height late. Go back to where it left the noise, and ``least`` of it."""
     quiet = rising[origin : origin + max((start - origin) // 2, 2)]
-    margin = np.clip(3 * quiet.std(), height / 20, height / 2)
+    margin = np.clip(3 * quiet.std(), least * height, height / 2)
     return max(_extent(rising - np.median(quiet) - margin, origin, start)[0], origin + 1)
 
 

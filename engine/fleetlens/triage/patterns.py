@@ -39,8 +39,9 @@ class Residuals(NamedTuple):
                 self.frames[rows] = self.frames[rows].take(sources, axis=1)
 
     def unscheduled(self, events: Events, patterns: Patterns) -> Events:
-        """Nor is it news that a host works a little harder than others in a shift."""
+        """Nor is it news that a host works harder than others. Later shifts have the first to go by."""
         near = maximum_filter1d(patterns.scheduled, 5, axis=1)
+        near &= np.cumsum(np.diff(near, prepend=False, axis=1), axis=1) <= 4
         return events.where(~near[self.followed[events.rows], events.frames])
 
 

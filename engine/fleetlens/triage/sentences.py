@@ -71,7 +71,8 @@ def _cause(best: Any, n_rows: int) -> str:
         fine = int(best["fine"])
         rest = f"as {'does' if fine == 1 else 'do'} {counted(fine, 'other')}" if fine else "as no others do"
         text = f"{who} have {best['text']}, {rest}"
-    return f"{text} ({best['alike'][0]} fits as well)" if best["alike"] else text
+    rivals = [rival for rival in best["alike"] if rival.count(" and ") <= len(more)]
+    return f"{text} ({rivals[0]} fits as well)" if rivals else text
 
 
 def _listed(names: list[str]) -> str:

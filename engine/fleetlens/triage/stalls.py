@@ -14,7 +14,6 @@ from fleetlens.triage.scan import grids
 
 _CHUNK_VALUES = 2_000_000
 _SCRAPE_LAG = 2  # The newest steps may not have arrived yet.
-_SILENCE_STRENGTH = 30.0
 _LONE_FREEZE = 12.0
 _FEW = 10
 # What `_measure_runs` notes for each host.
@@ -56,13 +55,13 @@ class _Stalls:
         """Hosts silent at the end for longer than the fleet's ordinary gaps can account for."""
         lengths = self._beyond_chance(silent_for, gap_lengths)
         starts = self._n_steps - lengths
-        leads = self.shared("silent", starts, lengths, (lengths > 0) * _SILENCE_STRENGTH)
+        leads = self.shared("silent", starts, lengths, (lengths > 0) * STRONGEST)
         for lead in leads:
             lengths[lead.rows] = 0
         rows = np.flatnonzero(self._beyond_chance(lengths, gap_lengths))
         if len(rows):
             together = np.ptp(starts[rows]) <= max(self._n_steps // 100, 1)
-            lead = self._lead("silent", rows, int(starts[rows].min()), self._n_steps, _SILENCE_STRENGTH)
+            lead = self._lead("silent", rows, int(starts[rows].min()), self._n_steps, STRONGEST)
             leads.append(lead._replace(together=bool(together)))
         return leads
 

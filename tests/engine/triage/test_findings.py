@@ -1,0 +1,187 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from fleetlens import Fleet, Yading, progress, read
+from fleetlens.compute import limit_threads
+from fleetlens.triage.explanations import Explainer
+from fleetlens.triage.findings import find
+from fleetlens_datasets.demos import bad_rack, error_profiles
+from fleetlens_datasets.incidents import NOISES, healthy_fleet, plant_incident
+from support.triage import comes_first, jaccard
+
+
+@pytest.fixture(scope="module")
+def fleet():
+    return healthy_fleet(1500, 720, seed=5)
+
+
+@pytest.fixture(scope="module")
+def rack(fleet):
+    return np.flatnonzero(fleet.attributes["rack"] == "r17")
+
+
+def waves(n_hosts, n_steps=200):
+    rng = np.random.default_rng(n_hosts)
+    levels = rng.normal(40, 3, (n_hosts, 1))
+    return levels + 10 * np.sin(np.linspace(0, 6, n_steps)) + rng.normal(size=(n_hosts, n_steps))
+
+
+def test_the_bad_rack():
+    demo = bad_rack(3000)
+    (finding,) = find(demo.fleet)
+    np.testing.assert_array_equal(finding.rows, np.flatnonzero(demo.affected))
+    assert demo.fleet.times[finding.onset] == demo.onset
+    assert finding.explanations["condition"][0] == demo.cause
+    assert "rose together on 39 hosts at 13:42; all are in rack r17, which holds 41" in finding.sentence
+    assert all(metric in finding.sentence for metric in ("cpu", "latency", "iowait"))
+    assert not demo.affected[finding.peers].any()
+    assert (demo.fleet.attributes["role"].iloc[finding.peers] == "db").mean() > 0.9
+
+
+def test_the_error_profiles():
+    demo = error_profiles()
+    (finding,) = find(demo.fleet)
+    np.testing.assert_array_equal(finding.rows, np.flatnonzero(demo.affected))
+    assert (finding.explanations["condition"][0], finding.onset) == (demo.cause, None)
+
+
+def test_a_small_error_matrix():
+    (finding,) = find(read(Path(__file__).parents[2] / "inputs" / "error_profile_matrix.csv"))
+    assert finding.rows.tolist() == [8, 9, 10, 11, 12]
+    assert "E1002 and E2040 are high on 5 hosts; all are in cluster X" in finding.sentence
+    assert "version = 4.1 fits as well" in finding.sentence
+
+
+@pytest.mark.parametrize("noise", NOISES)
+@pytest.mark.parametrize("n_hosts", [3, 15, 300, 2000])
+def test_a_healthy_fleet_has_no_findings(n_hosts, noise):
+    assert find(healthy_fleet(n_hosts, 480, noise=noise)) == []
+
+
+@pytest.mark.parametrize("mean", [0.01, 1, 50])
+@pytest.mark.parametrize("ordered", [True, False])
+def test_counting_noise_has_no_findings(mean, ordered):
+    counts = np.random.default_rng(0).poisson(mean, (1500, 60)).astype(np.float32)
+    assert find(Fleet({"errors": counts}, times=None if ordered else [f"E{n}" for n in range(60)])) == []
+
+
+def test_a_shift_in_the_last_ten_minutes():
+    rows = np.arange(11, 10_000, 500)
+    (finding,) = find(plant_incident(healthy_fleet(10_000, 1440), rows, "rise", 1430, size=4))
+    assert jaccard(finding.rows, rows) >= 0.8
+    assert finding.sentence.endswith("at 23:50")
+
+
+@pytest.mark.parametrize(
+    ("incident", "stop", "kind", "words"),
+    [
+        ("rise", None, "rose", "cpu rose together on 41 hosts at 20:00"),
+        ("drop", 630, "fell", "cpu fell together on 41 hosts from 20:00 until 21:00"),
+        ("flat", None, "flat", "cpu went flat on 41 hosts at 20:00"),
+        ("silence", None, "silent", "cpu went silent on 41 hosts at 20:00"),
+        ("silence", 630, "gap", "cpu went silent on 41 hosts from 20:00 until 21:00"),
+    ],
+)
+def test_each_kind_of_incident(fleet, rack, incident, stop, kind, words):
+    (finding,) = find(plant_incident(fleet, rack, incident, 600, size=12, stop=stop))
+    assert (finding.kind, finding.onset) == (kind, 600)
+    assert finding.sentence == f"{words}; all are in rack r17, which holds 41"
+    assert len(finding.peers)
+    assert not np.isin(finding.peers, rack).any()
+
+
+def test_a_slow_leak(fleet, rack):
+    (finding,) = find(plant_incident(fleet, rack, "ramp", 400, size=40))
+    assert jaccard(finding.rows, rack) > 0.9
+    assert finding.sentence.startswith("cpu drifted up")
+
+
+def test_a_rollout_to_many_hosts(fleet):
+    rows = np.flatnonzero(fleet.attributes["version"] == "4.1")
+    (finding,) = find(plant_incident(fleet, rows, "rise", 500, size=10))
+    assert finding.explanations["condition"][0] == {"version": "4.1"}
+    assert jaccard(finding.rows, rows) > 0.9
+
+
+def test_two_incidents_are_two_findings(fleet, rack):
+    few = np.arange(0, 600, 60)
+    found = find(
+        plant_incident(plant_incident(fleet, few, "rise", 400, size=15, stop=440), rack, "silence", 650)
+    )
+    assert [(finding.kind, len(finding.rows)) for finding in found] == [("silent", 41), ("rose", 10)]
+
+
+def test_silence_in_every_metric_is_one_finding():
+    values = {metric: waves(100) for metric in ("cpu", "memory", "gpu")}
+    values["gpu"][50:] = np.nan  # These hosts have none.
+    for series in values.values():
+        series[:6, 150:] = series[99] = np.nan
+    assert [finding.sentence for finding in find(Fleet(values))] == [
+        "every metric went silent on 6 hosts at step 150",
+        "99 sent no data at all",
+    ]
+
+
+def test_a_last_step_that_has_not_arrived_is_no_silence():
+    values = waves(200)
+    values[:120, -1] = np.nan
+    assert find(Fleet({"cpu": values})) == []
+
+
+@pytest.mark.parametrize("n_hosts", [2, 3, 5, 20, 500])
+@pytest.mark.parametrize("incident", ["rise", "drop", "flat", "silence"])
+def test_one_host_can_be_the_finding(n_hosts, incident):
+    fleet = Fleet({"cpu": waves(n_hosts)})
+    assert find(fleet) == []
+    (finding,) = find(plant_incident(fleet, np.array([1]), incident, 160, size=25))
+    assert (finding.rows.tolist(), finding.onset) == ([1], 160)
+
+
+@pytest.mark.parametrize(("n_hosts", "n_odd"), [(6, 1), (20, 1), (1000, 1), (1000, 15)])
+def test_hosts_that_differ_throughout(n_hosts, n_odd):
+    (finding,) = find(plant_incident(Fleet({"cpu": waves(n_hosts)}), np.arange(n_odd), "rise", 0, size=55))
+    assert (finding.kind, finding.rows.tolist(), finding.onset) == ("apart", list(range(n_odd)), None)
+    assert finding.sentence.startswith("cpu runs high")
+
+
+@pytest.mark.parametrize("shape", [(1, 50), (2, 1), (5, 2), (30, 11), (30, 12), (40, 130)], ids=str)
+@pytest.mark.parametrize("value", [0, 7e14, np.nan, np.inf])
+def test_fleets_with_nothing_in_them(shape, value):
+    assert find(Fleet({"cpu": np.full(shape, value)})) == []
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e-9, 0), (1e12, 0), (1, 1e12)])
+def test_the_unit_makes_no_difference(scale, offset):
+    values = waves(300)
+    values[:10, 190:] += 10
+    (finding,) = find(Fleet({"bytes": values * scale + offset}))
+    assert (finding.rows.tolist(), finding.onset) == (list(range(10)), 190)
+
+
+def test_threads_and_reused_work_change_nothing(fleet, rack):
+    fleet = plant_incident(fleet, rack, "rise", 700, size=5)
+    with limit_threads(1):
+        (alone,) = find(fleet)
+    (reused,) = find(fleet, Explainer(fleet.attributes), {"cpu": Yading().fit(fleet.values())})
+    assert (alone.sentence, alone.score) == (reused.sentence, reused.score)
+
+
+def test_it_can_be_cancelled(fleet):
+    def cancel(stage, fraction):
+        if stage == "Looking for changes":
+            raise progress.Cancelled
+
+    with progress.watch(cancel), pytest.raises(progress.Cancelled):
+        find(fleet)
+
+
+def test_an_incident_tops_a_real_fleet(reference_data):
+    fleet, rows = read(reference_data / "fleets" / "google2011_cpu.parquet"), np.arange(5, 1600, 40)
+    assert len(find(fleet)) <= 3
+    assert comes_first(find(plant_incident(fleet, rows, "silence", 280))[:1], rows)
+    assert any(
+        jaccard(found.rows, rows) > 0.7
+        for found in find(plant_incident(fleet, rows, "rise", 200, size=20))[:2]
+    )
