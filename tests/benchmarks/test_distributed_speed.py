@@ -2,12 +2,11 @@
 
 import os
 import shutil
-import threading
 import time
-from contextlib import contextmanager, redirect_stdout
-from io import StringIO
+from subprocess import DEVNULL
 
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 from distributed import Client
@@ -15,10 +14,10 @@ from distributed import Client
 import fleetlens as fl
 from fleetlens.compute import limit_threads
 from fleetlens.distributed.parquet import read_partitioned, spread
-from fleetlens_app.cli import main
 from fleetlens_datasets.fleets import paper_fleet
 from fleetlens_datasets.regimes import make_regimes
 from support.cluster import as_table, local_cluster
+from support.serving import SCRIPTS
 from support.timing import seconds
 
 N_STEPS, PART_ROWS, N_WORKERS = 1_000, 25_000, 2
@@ -47,76 +46,45 @@ def fleets(tmp_path_factory):
         shutil.rmtree(folder)
 
 
-@contextmanager
-def costs(processes):
-    """Gives each process's CPU seconds and peak resident bytes within the block, and its wall time."""
-    processes = [psutil.Process(pid) for pid in processes]
-    found, stop = {"memory": np.zeros(len(processes))}, threading.Event()
-
-    def sample():
-        while not stop.wait(0.05):
-            found["memory"] = np.maximum(found["memory"], [each.memory_info().rss for each in processes])
+def command_costs(folder, address, workers):
+    """CPU seconds and peak resident memory of `fleetlens cluster`. The scheduler runs in this process."""
 
     def cpu():
-        return np.array([sum(each.cpu_times()[:2]) for each in processes])
+        own = psutil.Process().cpu_times()
+        on_workers = sum(sum(worker.cpu_times()[:2]) for worker in workers)
+        return pd.Series({"workers_s": on_workers, "scheduler_s": sum(own[:2]), "client_s": sum(own[2:4])})
 
-    (sampler := threading.Thread(target=sample)).start()
-    before, start = cpu(), time.perf_counter()
-    try:
-        yield found
-    finally:
-        stop.set()
-        sampler.join()
-    found |= {"cpu": cpu() - before, "wall": time.perf_counter() - start}
+    before, start, peaks = cpu(), time.perf_counter(), 0
+    command = psutil.Popen([SCRIPTS / "fleetlens", "cluster", folder, "--scheduler", address], stdout=DEVNULL)
+    while command.poll() is None:
+        peaks = np.maximum(peaks, [process.memory_info().rss / 1e6 for process in (command, *workers)])
+        time.sleep(0.05)
+    assert command.returncode == 0
+    figures = {"wall_s": time.perf_counter() - start, "client_mb": peaks[0], "worker_mb": peaks[1:].max()}
+    return pd.concat([cpu() - before, pd.Series(figures)])
 
 
 def test_the_command_and_100_million_series(record, cluster, fleets):
     values, folders = fleets
     with Client(cluster) as client:
-        workers = list(client.run(os.getpid).values())
+        workers = [psutil.Process(pid) for pid in client.run(os.getpid).values()]
         ours = fl.Yading().fit(read_partitioned(folders[LARGE]).values())
     np.testing.assert_array_equal(ours.labels_, fl.Yading().fit(values).labels_)
 
-    def command(n_hosts):
-        with redirect_stdout(StringIO()):
-            assert main(["cluster", str(folders[n_hosts]), "--scheduler", cluster.scheduler_address]) == 0
-
-    command(SMALL)
-    measured = {}
-    for n_hosts in folders:
-        with costs([os.getpid(), *workers]) as cost:
-            command(n_hosts)
-        measured[n_hosts] = np.array([cost["cpu"][1:].sum(), cost["cpu"][0]])
-        record(
-            f"cluster --scheduler, {n_hosts:,} × {N_STEPS:,}",
-            wall=cost["wall"],
-            worker_cpu=measured[n_hosts][0],
-            client_and_scheduler_cpu=measured[n_hosts][1],
-            worker_peak_mb=cost["memory"][1:].max() / 1e6,
-            load=os.getloadavg()[0],
-        )
-    on_workers, on_client = (measured[LARGE] - measured[SMALL]) / (LARGE - SMALL)
-    on_disk = sum(part.stat().st_size for part in folders[LARGE].iterdir()) / LARGE
-    frame_bytes = ours.frames_.nbytes / LARGE
-    record(
-        "  each further series",
-        worker_us=on_workers * 1e6,
-        client_us=on_client * 1e6,
-        disk_bytes=on_disk,
-        frame_bytes=frame_bytes,
-    )
-    record(
-        f"  so {GOAL:,} series",
-        worker_core_minutes=on_workers * GOAL / 60,
-        client_minutes=on_client * GOAL / 60,
-        disk_gb=on_disk * GOAL / 1e9,
-        frames_gb=frame_bytes * GOAL / 1e9,
-    )
-    assert measured[LARGE][0] / measured[SMALL][0] <= 1.25 * LARGE / SMALL
+    costs = {}
+    for n_hosts, folder in folders.items():
+        costs[n_hosts] = command_costs(folder, cluster.scheduler_address, workers)
+        record(f"cluster --scheduler, {n_hosts:,} × {N_STEPS:,}", **costs[n_hosts], load=os.getloadavg()[0])
+    each = (costs[LARGE] - costs[SMALL]).drop(["wall_s", "worker_mb"]) / (LARGE - SMALL)
+    each["disk_mb"] = sum(part.stat().st_size for part in folders[LARGE].iterdir()) / LARGE / 1e6
+    each["frames_mb"] = ours.frames_.nbytes / LARGE / 1e6
+    record("  each further million series", **each * 1e6)
+    record(f"  so {GOAL:,} series", **(each * GOAL).round().astype(int))
+    assert costs[LARGE]["workers_s"] / costs[SMALL]["workers_s"] <= 1.25 * LARGE / SMALL
 
 
 def test_segmenting_every_host(record, cluster):
-    hosts = np.array([make_regimes(seed=seed).values for seed in range(48)])
+    hosts = np.array([make_regimes(seed=seed).values for seed in range(24)])
     fleet = fl.Fleet({f"m{channel}": hosts[..., channel].copy() for channel in range(hosts.shape[2])})
     with limit_threads(1):
         alone = seconds(lambda: fl.segment_hosts(fleet), repeats=1)

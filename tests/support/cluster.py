@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 from distributed import LocalCluster
@@ -23,6 +24,24 @@ def local_cluster(n_workers=2, memory_limit=None):
         scheduler_kwargs=quiet,
     ) as cluster:
         yield cluster
+
+
+def make_block(number, n_hosts, n_steps):
+    """Four patterns, each value held for 50 steps so that a large block is cheap to make."""
+    rng = np.random.default_rng([1, number])
+    patterns = np.random.default_rng(0).normal(size=(4, n_steps // 50))
+    coarse = patterns[rng.integers(4, size=n_hosts)] + rng.normal(0, 0.2, (n_hosts, n_steps // 50))
+    return np.repeat(coarse.astype(np.float32), 50, axis=1)
+
+
+def generated(n_blocks, n_hosts, n_steps):
+    """An array whose blocks come into being on the workers."""
+    numbers = da.arange(n_blocks, chunks=1)[:, None]
+    return numbers.map_blocks(
+        lambda number: make_block(number.item(), n_hosts, n_steps),
+        chunks=(n_hosts, n_steps),
+        meta=np.empty((0, 0), np.float32),
+    )
 
 
 def as_table(values, first=0, **attributes):

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
+from importlib.metadata import version
 from itertools import count
 from typing import Any
 from uuid import uuid4
@@ -16,6 +17,7 @@ from distributed import Client, KilledWorker, default_client, wait
 
 from fleetlens import progress
 from fleetlens.compute import limit_threads, serial_blas
+from fleetlens.names import listing
 
 _ADDRESS = re.compile(r"((tcp|tls)://)?[^/\s]+:\d{1,5}")
 _POLL_SECONDS = 0.2
@@ -40,6 +42,7 @@ def connect(address: str) -> Iterator[None]:
             client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
         except TimeoutError:
             raise ValueError(f"The scheduler at {address} has no workers.") from None
+        _check_installed(client)
         try:
             yield
         except KilledWorker:
@@ -48,6 +51,18 @@ def connect(address: str) -> Iterator[None]:
             ) from None
         except CancelledError:
             raise ValueError(f"The scheduler at {address} went away or cancelled the work.") from None
+
+
+def _check_installed(client: Client) -> None:
+    """A worker that cannot import a task's code stops without a word to the client, which waits forever."""
+    ours = version("fleetlens")
+    found = client.run(version, "fleetlens", on_error="return")
+    try:
+        found["the scheduler"] = client.run_on_scheduler(version, "fleetlens")
+    except ImportError as error:
+        found["the scheduler"] = error
+    if lacking := [name for name, theirs in found.items() if theirs != ours]:
+        raise ValueError(f"Install FleetLens {ours} on {listing(lacking)}.")
 
 
 def as_task(function: Callable[..., Any]) -> Callable[..., Delayed]:

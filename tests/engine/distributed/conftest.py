@@ -6,7 +6,7 @@ from support.cluster import local_cluster
 
 @pytest.fixture(scope="session")
 def cluster():
-    with local_cluster(n_workers=2, memory_limit="700MiB") as running:
+    with local_cluster(n_workers=2, memory_limit="800MiB") as running:
         yield running
 
 

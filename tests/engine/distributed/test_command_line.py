@@ -1,8 +1,10 @@
 """`--scheduler` prints what the plain commands print."""
 
 import json
+import os
 import socket
 import sys
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
@@ -75,6 +77,13 @@ def test_no_scheduler_and_no_workers_are_errors(run, data_set, monkeypatch):
     monkeypatch.setattr(tasks, "_PATIENCE_SECONDS", 2)
     with local_cluster(n_workers=0) as idle:
         assert "has no workers" in run("cluster", data_set, "--scheduler", idle.scheduler_address, code=1)
+
+
+def test_workers_must_have_the_same_release(run, cluster, data_set, monkeypatch):
+    here = os.getpid()  # The scheduler runs in this process too.
+    monkeypatch.setattr(tasks, "version", lambda name: "9" if os.getpid() == here else version(name + "-not"))
+    error = run("cluster", data_set, "--scheduler", cluster.scheduler_address, code=1)
+    assert error.startswith("fleetlens: Install FleetLens 9 on tcp://127.0.0.1:")
 
 
 def test_an_address_needs_a_port(run, data_set):

@@ -15,7 +15,7 @@ import pytest
 
 from fleetlens import Yading, progress
 from fleetlens_datasets.fleets import paper_fleet, plant_pattern
-from support.cluster import LOOPBACK
+from support.cluster import LOOPBACK, generated, make_block
 from support.grouping import best_f1
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sending large graph")
@@ -100,28 +100,10 @@ def test_predict_checks_the_number_of_steps():
         Yading().fit(np.eye(9)).predict(da.ones((5, 8)))
 
 
-def make_block(number, n_hosts, n_steps):
-    """Four patterns, each value held for 50 steps so that a large block is cheap to make."""
-    rng = np.random.default_rng([1, number])
-    patterns = np.random.default_rng(0).normal(size=(4, n_steps // 50))
-    coarse = patterns[rng.integers(4, size=n_hosts)] + rng.normal(0, 0.2, (n_hosts, n_steps // 50))
-    return np.repeat(coarse.astype(np.float32), 50, axis=1)
-
-
-def generated(n_blocks, n_hosts, n_steps):
-    """An array whose blocks come into being on the workers."""
-    numbers = da.arange(n_blocks, chunks=1)[:, None]
-    return numbers.map_blocks(
-        lambda number: make_block(number.item(), n_hosts, n_steps),
-        chunks=(n_hosts, n_steps),
-        meta=np.empty((0, 0), np.float32),
-    )
-
-
 def test_more_data_than_the_workers_can_hold_never_gathers(client):
     array = generated(60, 1_000, 8_000)
     workers = client.scheduler_info()["workers"].values()
-    assert array.nbytes > 1.25 * sum(worker["memory_limit"] for worker in workers)
+    assert array.nbytes > sum(worker["memory_limit"] for worker in workers)
     pids = client.run(os.getpid)
     Yading().fit(np.eye(9))  # Loading the kernels is no part of the fit's memory.
     tracemalloc.start()

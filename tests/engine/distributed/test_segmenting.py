@@ -6,6 +6,7 @@ import pytest
 
 import fleetlens as fl
 from fleetlens import progress
+from fleetlens.anomaly.review import review
 from fleetlens.compute import limit_threads
 from fleetlens.distributed.parquet import spread
 
@@ -39,10 +40,15 @@ def test_each_host_is_segmented_as_it_is_alone(fleet, found):
     assert found.segments["host"].unique().tolist() == list("0123456")
     for host, segments in found.segments.groupby("host"):
         labels = np.repeat(segments["regime"], segments["stop"] - segments["start"])
-        np.testing.assert_array_equal(labels, fl.Ticc(**REGIMES.get_params()).fit(fleet.host(host)).labels_)
+        alone = fl.Ticc(**REGIMES.get_params()).fit(fleet.host(host))
+        np.testing.assert_array_equal(labels, alone.labels_)
         assert abs(segments["start"].iloc[1] - 100 - 20 * int(host)) <= 2
-    worst = found.events.iloc[0]
-    assert (worst["host"], worst["start"] <= 300 < worst["stop"]) == ("2", True)
+        events = found.events[found.events["host"] == host]
+        assert set(zip(events["start"], events["sentence"], strict=True)) == {
+            (event.start, event.sentence) for event in review(fleet.host(host), alone).events
+        }
+    assert len(found.events.query("host == '2' and start <= 300 < stop")) == 1
+    assert found.events["score"].is_monotonic_decreasing
 
 
 def test_one_thread_gives_the_same(fleet, found):
