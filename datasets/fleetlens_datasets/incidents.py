@@ -117,7 +117,7 @@ def planted_cause(n_hosts: int = 10_000, n_terms: int = 2, *, seed: int = 0) -> 
         names = rng.choice(attributes.columns[:-2], n_terms, replace=False).tolist()
         terms = [_term(attributes[name], rng) for name in names]
         masks = np.array([mask for _, mask in terms])
-        matching = masks.all(axis=0)
+        matching = np.logical_and.reduce(masks)
         without = min(np.delete(masks, term, axis=0).all(axis=0).sum() for term in range(n_terms))
         if 25 <= matching.sum() <= min(n_hosts / 5, without * 2 / 3):
             selected = matching & (rng.random(n_hosts) < 0.85)

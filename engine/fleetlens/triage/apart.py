@@ -93,6 +93,8 @@ def _isolation(grouping: Yading, rows: np.ndarray, pool: np.ndarray) -> tuple[fl
     spread = np.median(np.abs(near - np.median(near, axis=0)).sum(axis=1)) * (1 + 4 / len(near))
     # Duplicates, as among sparse counts, have no spread: a little of the whole fleet's stands in.
     spread = max(spread, np.abs(frames - np.roll(frames, 1, axis=0)).sum(axis=1).mean() / 20, 1e-6)
+    steps = np.abs(np.vstack([own, near]) - near[0])
+    spread = max(spread, steps[steps > 1e-6].min(initial=np.inf) if steps.max() > 1e-6 else 0)  # one count
     # One or two fellow strays do not make a host ordinary.
     gaps = np.abs(own - frames[order[min(len(pool) // 8, 2)]])
     # A few spikes do not make a series odd, but one error type may.

@@ -77,7 +77,7 @@ def find_bursts(events: Events, n_frames: int, n_hosts: int, categories: Sequenc
         # A wide reach is as surprising anywhere near the moment; the narrow ones centre it.
         frame = int(np.where(surprises >= _LEAST_SURPRISE, surprises + by_reach[:2].sum(axis=0), 0).argmax())
         reach = max(_REACHES[by_reach[:, frame].argmax()], 1) if by_reach[:, frame].max() > 8 else 1
-        attribute = by_value[:, 0, frame].argmax()
+        attribute = int(by_value[:, 0, frame].argmax())
         surprise, code = by_value[attribute, :, frame]
         suspects = np.ones(n_hosts, bool)
         if surprise >= _LEAST_SURPRISE:

@@ -56,13 +56,10 @@ def _numbers(values: pd.Index) -> pd.Index | None:
         return None
     text = pa.array(values.array)
     if pc.all(pc.match_substring_regex(text, f"^{_WHOLE}$")).as_py():
-        shortest, longest = pc.min_max(pc.binary_length(text)).as_py().values()
-        # Long numbers of much the same length, such as job ids, name things.
-        return (
-            None
-            if many and _ID_DIGITS <= shortest >= longest - 1
-            else pd.Index(text.cast(pa.int64()).to_numpy())
-        )
+        # Many numbers that are all long, such as job ids, name things.
+        if many and pc.min(pc.binary_length(text)).as_py() >= _ID_DIGITS:
+            return None
+        return pd.Index(text.cast(pa.int64()).to_numpy())
     if not many or not pc.all(pc.match_substring_regex(text, f"^{_DECIMAL}$")).as_py():
         return None
     return pd.Index(text.cast(pa.float64()).to_numpy())

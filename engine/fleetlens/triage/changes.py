@@ -8,12 +8,13 @@ from fleetlens.summaries.profiles import evenly
 from fleetlens.triage.bursts import Burst, find_bursts
 from fleetlens.triage.categories import Category
 from fleetlens.triage.census import census
+from fleetlens.triage.jumps import STRONGEST
 from fleetlens.triage.leads import Lead, is_rare, others, overlap
 from fleetlens.triage.onset import Excursion, Twins, find_departure, match_twins, strongest_excursion
 from fleetlens.triage.patterns import sharp_edges
 from fleetlens.triage.scan import Scan, frames_of, grids, scan_jumps
 
-_MOST_CHECKED = 10
+_MOST_CHECKED = 12
 _MOST_LONE = 3
 _LOOK_BACK = 24  # frames
 _LEAST_COMPANY = 0.7
@@ -31,15 +32,15 @@ def find_changes(values: np.ndarray, categories: Sequence[Category]) -> list[Lea
             bursts = find_bursts(
                 events.where(events.strengths > 0), len(scan.edges) - 1, len(values), categories
             )
-            proposals += [(scan, sign, burst) for burst in bursts]
-    # Lasting jumps tell members from others best, so sudden ones only add what those miss.
-    proposals.sort(key=lambda proposal: -proposal[2].surprise * (1 if proposal[0].lasting else 0.3))
+            proposals += [(scan, sign, burst, burst.members()) for burst in bursts]
+    proposals = sorted(
+        (proposal for proposal in proposals if len(proposal[3]) > 1), key=_promise, reverse=True
+    )
 
     leads: list[Lead] = []
     checked: list[np.ndarray] = []
-    for scan, sign, burst in proposals:
-        rows = burst.members()
-        if len(rows) > 1 and len(checked) < _MOST_CHECKED and not _known(rows, leads, checked):
+    for scan, sign, burst, rows in proposals:
+        if len(checked) < _MOST_CHECKED and not _known(rows, leads, checked):
             checked.append(rows)
             leads += _confirmed(values, rows, scan.edges, (burst.first, burst.last), sign, burst)
     for scan, row, frame, strength in _lone_jumps(scans, len(values), leads):
@@ -54,6 +55,12 @@ def group_change(values: np.ndarray, rows: np.ndarray) -> list[Lead]:
     """The departure of a group, if it had one: this sees gradual and staggered changes too."""
     found = find_departure(values, rows, others(len(values), rows))
     return [] if found is None else _judged(values, rows, *found, None)
+
+
+def _promise(proposal: tuple[Scan, int, Burst, np.ndarray]) -> float:
+    """Many faint jumps are more likely a pattern's misfit than an incident. Lasting ones tell members best."""
+    scan, _, burst, rows = proposal
+    return float(burst.strength(rows) * np.log(burst.surprise) * (1 if scan.lasting else 0.6))
 
 
 def _known(rows: np.ndarray, leads: list[Lead], checked: list[np.ndarray]) -> bool:
@@ -87,7 +94,7 @@ def _confirmed(
     first, stop = int(edges[frames[0]]), int(edges[frames[1] + 1])
     twins = match_twins(values, rows, others(len(values), rows), first)
     found = strongest_excursion(twins, first, stop, min(_LOOK_BACK * int(edges[1] - edges[0]), first))
-    if found is None or found.size * sign < 0 or found.clarity < (1.5 if burst else 2):
+    if found is None or found.size * sign < 0 or found.clarity < (1.5 if burst else 3):
         return []
     return _judged(values, rows, twins, found, burst)
 
@@ -106,7 +113,8 @@ def _judged(
         return []
     if n_hosts < 4 and not _moved_most(twins, found):
         return []
-    strength = burst.strength(rows) if burst else found.clarity
+    clarity = min(found.clarity, STRONGEST)
+    strength = np.sqrt(burst.strength(rows) * clarity) if burst else clarity
     if len(rows) > 1 and (counted := census(values, rows, found)) is not None:
         rows, burst = counted, None
     kind = "rose" if found.size > 0 else "fell"

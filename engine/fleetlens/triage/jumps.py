@@ -128,7 +128,9 @@ def _standardise(
             square = (squares[d, lane] - squares[stop, lane] + squares[first, lane]) * share
             rounding = np.float32(1e-6) * squares[d, lane]
             past = squares[first, lane] * past_share + too_early
-            noise[lane] = max(min(square - mean * mean + rounding, past), variances[frame, lane])
+            overall = square - mean * mean + rounding
+            mean = mean if overall <= past else np.float32(0)
+            noise[lane] = max(min(overall, past), variances[frame, lane])
             strengths[lane] = (jumps[frame, lane] - mean) / np.sqrt(noise[lane])
         for lane in range(_LANES):
             variances[frame, lane] = noise[lane]

@@ -45,8 +45,8 @@ class Excursion(NamedTuple):
 def departure(values: np.ndarray, rows: ArrayLike, peers: ArrayLike | None = None) -> int | None:
     """The step at which the hosts ``rows`` of ``values``, (hosts, steps), departed from ``peers``.
 
-    The peers are by default all other hosts. Going silent counts. None if the hosts never clearly departed, as when they differ
-    throughout, or again and again.
+    The peers are by default all other hosts. Going silent counts. None if the hosts never clearly
+    departed, as when they differ throughout, or again and again.
     """
     rows = np.asarray(rows, np.intp)
     pool = others(len(values), rows) if peers is None else np.asarray(peers, np.intp)
@@ -126,9 +126,11 @@ def strongest_excursion(twins: Twins, first: int, stop: int, look_back: int) -> 
     totals = np.append(0, np.cumsum(course))
 
     best, peak, size = 0.0, first, 0.0
-    for width in 2 ** np.arange(int(np.log2(min(len(course) - first, 4 * (stop - first)))) + 1):
+    for width in (
+        2**power for power in range(int(min(len(course) - first, 4 * (stop - first))).bit_length())
+    ):
         means = _window_means(totals[first : stop + width], width)
-        place = np.abs(means).argmax()
+        place = int(np.abs(means).argmax())
         if abs(means[place]) * np.sqrt(width) > best:
             best, peak, size = abs(means[place]) * np.sqrt(width), first + place + width // 2, means[place]
     if not best:
@@ -157,7 +159,7 @@ def _extent(surplus: np.ndarray, origin: int, peak: int) -> tuple[int, int]:
 
 
 def _foot(rising: np.ndarray, origin: int, start: int, height: float, least: float) -> int:
-    """A gradual rise reaches half its height late. Go back to where it left the noise, and ``least`` of it."""
+    """Go back from half the height to where the course left both the noise and the share ``least``."""
     quiet = rising[origin : origin + max((start - origin) // 2, 2)]
     margin = np.clip(3 * quiet.std(), least * height, height / 2)
     return max(_extent(rising - np.median(quiet) - margin, origin, start)[0], origin + 1)

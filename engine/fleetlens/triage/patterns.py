@@ -129,4 +129,4 @@ def _recurs(pilot: np.ndarray, history: np.ndarray) -> bool:
     """Whether hosts move as sharply as they do in ``pilot`` at two or more moments of their history."""
     now, ever = (_midmean(part - part.mean(axis=1, keepdims=True)) for part in (pilot, history))
     edges = maximum_filter1d(sharp_edges(ever, np.abs(now[0, 2:] - now[0, :-2]).max() / 2)[0], 3)
-    return np.count_nonzero(edges[1:] > edges[:-1]) > 1
+    return bool(np.count_nonzero(edges[1:] > edges[:-1]) > 1)

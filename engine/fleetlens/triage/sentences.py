@@ -40,7 +40,8 @@ def _event(fleet: Fleet, metric: str, lead: Lead, also: list[str]) -> str:
     if lead.kind == "flat":
         return f"{metric} went flat on {hosts} {when}"
     if lead.gradual:
-        return f"{metric} drifted {'up' if lead.kind == 'rose' else 'down'} on {hosts} from {moment(fleet, lead.onset)}"
+        way = "up" if lead.kind == "rose" else "down"
+        return f"{metric} drifted {way} on {hosts} from {moment(fleet, lead.onset)}"
     return f"{metric} {lead.kind}{'' if few else ' together'} on {hosts} {when}"
 
 

@@ -20,8 +20,10 @@ def slow_strengths(values, widths):
             first = max(frame - width, 1)
             others = np.append(jumps[1:first], jumps[frame + 3 * width + 1 :])
             past = 3 * np.mean(jumps[:first] ** 2) if first >= max(16, 3 * width) else np.inf
-            variances[frame] = max(min(others.var() + 1e-6 * np.sum(jumps**2), past), variances[frame])
-            best[frame] = max(best[frame], (jumps[frame] - others.mean()) / variances[frame] ** 0.5, key=abs)
+            overall = others.var() + 1e-6 * np.sum(jumps**2)
+            mean = others.mean() if overall <= past else 0
+            variances[frame] = max(min(overall, past), variances[frame])
+            best[frame] = max(best[frame], (jumps[frame] - mean) / variances[frame] ** 0.5, key=abs)
     return best
 
 
