@@ -64,8 +64,8 @@ def _promise(proposal: tuple[Scan, int, Burst, np.ndarray]) -> float:
 
 
 def _known(rows: np.ndarray, leads: list[Lead], checked: list[np.ndarray]) -> bool:
-    """Whether these hosts are part of a lead, or have been proposed twice already, as restless ones are."""
-    if any(np.isin(rows, lead.rows).mean() > 0.6 and overlap(rows, lead.rows)[1] > 0.2 for lead in leads):
+    """Whether these hosts are much those of a lead, or have been proposed twice already, as restless ones are."""
+    if any(np.isin(rows, lead.rows).mean() > 0.3 and overlap(rows, lead.rows)[1] > 0.2 for lead in leads):
         return True
     return sum(overlap(rows, other)[1] > 0.5 for other in checked) > 1
 

@@ -52,16 +52,19 @@ def common_patterns(pilot: np.ndarray, history: np.ndarray) -> Patterns:
     """
     units = _unit(pilot)
     shapes = np.zeros((1, pilot.shape[1]), np.float32)
-    cells = _cells(units, max(2, _LEAST_SHARE * len(pilot)))
+    scheduled = np.zeros(shapes.shape, bool)
+    fewest = max(2, _LEAST_SHARE * len(pilot))
+    cells = _cells(units, fewest)
     sizes = np.bincount(cells)
     for cell in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= 3)]:
         members = np.flatnonzero(cells == cell)[:128]
         shape = _unit(_midmean(units[members]))
-        if not _is_one_step(without_patterns(shape, shapes).frames) or _recurs(
-            pilot[members], history[members]
-        ):
+        recurs = _recurs(pilot[members], history[members])
+        if recurs or not _is_one_step(without_patterns(shape, shapes).frames):
+            followed = np.count_nonzero(units @ shape[0] > np.sqrt(_FOLLOWS)) >= fewest
             shapes = np.vstack([shapes, shape])
-    return Patterns(shapes, maximum_filter1d(sharp_edges(shapes), 3, axis=1))
+            scheduled = np.vstack([scheduled, sharp_edges(shape) & recurs & followed])
+    return Patterns(shapes, maximum_filter1d(scheduled, 3, axis=1))
 
 
 def without_patterns(frames: np.ndarray, shapes: np.ndarray) -> Residuals:
