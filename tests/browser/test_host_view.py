@@ -83,7 +83,7 @@ def test_an_event_shows_its_contributions_and_lights_the_broken_edge(console, tm
     rng = np.random.default_rng(0)
     requests, other, noise = rng.normal(size=(3, 3000))
     latency = requests + 0.1 * noise
-    latency[2000:2008] *= -1
+    requests[2000], latency[2000] = 1.5, -1.5
     table = pd.DataFrame({"requests": requests + 9, "latency": latency + 9, "memory": other + 9})
     table.to_parquet(tmp_path / "db.parquet")
     console.upload(tmp_path / "db.parquet")

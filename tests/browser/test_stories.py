@@ -1,5 +1,7 @@
 """Three incidents, each from the first screen to its cause in at most three clicks."""
 
+import re
+
 import numpy as np
 import pandas as pd
 from playwright.sync_api import expect
@@ -31,7 +33,7 @@ def test_one_bad_rack_among_46000_hosts_regrouped_by_a_second_metric(visit, tmp_
         expect(console("nav li").last).to_contain_text("41")
         metric = console.page.get_by_label("Group by")
         metric.select_option("cpu" if metric.input_value() == "iowait" else "iowait")
-        expect(console.settle()(".card .size").first).to_contain_text("39")
+        expect(console.settle()(".card .size").last).to_contain_text("2 ")  # the rack's two healthy hosts
 
 
 def test_a_databases_latency_starts_to_follow_io_wait(console):
@@ -40,7 +42,7 @@ def test_a_databases_latency_starts_to_follow_io_wait(console):
     expect(event).to_contain_text("follow")
     expect(event).to_contain_text("latency")
     expect(event).to_contain_text("iowait")
-    expect(event).to_contain_text("13:4")
+    expect(event).to_contain_text(re.compile("13:(38|4[0246]) to"))  # 13:42, within half a window
 
 
 def test_a_fresh_incident_needs_no_brushing(visit, tmp_path):

@@ -13,9 +13,10 @@ from fleetlens.anomaly.baseline import Baseline, Verdict, judge, score_rows
 from fleetlens.anomaly.events import Event, describe_events, flagged_stretches
 from fleetlens.anomaly.incidents import flag_whole_visits, learn
 from fleetlens.anomaly.plain import check_components
-from fleetlens.anomaly.tables import checked_table, column_names, learn_scale
+from fleetlens.anomaly.tables import learn_scale
 from fleetlens.compute import serial_blas
 from fleetlens.ticc import Ticc
+from fleetlens.validation import checked_table, column_names
 
 
 class ContextualDetector(BaseEstimator):

@@ -173,6 +173,9 @@ def _other_regime(kind: str, model: RegimeModel, values: np.ndarray, words: list
 
     lost, gained = by_blame(links_only_in(before, after)), by_blame(links_only_in(after, before))
     moves = np.where(np.isnan(values).all(axis=0), 0, shifts(before, after))
+    # A burst has a wide spread of its own, beside which even a huge rise looks small.
+    bursts = np.nan_to_num((after.mean - before.mean) / before.spread)
+    moves = np.where((abs(moves) < _MOVED) & (abs(bursts) >= _FAR) & (moves != 0), bursts, moves)
     widening = after.spread / before.spread
     sentence = sentences.other_regime(
         kind,

@@ -17,8 +17,9 @@ from fleetlens.anomaly.subspace import (
     fill_gaps,
     principal_subspace,
 )
-from fleetlens.anomaly.tables import Scale, checked_table, learn_scale, reporting
+from fleetlens.anomaly.tables import Scale, learn_scale, reporting
 from fleetlens.compute import map_chunks, serial_blas
+from fleetlens.validation import checked_table
 
 _ROWS_A_TASK = 8_192
 _MOST_CHANNELS = 2_000

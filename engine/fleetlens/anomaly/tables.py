@@ -3,10 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import validate_data
 
 from fleetlens.compute import map_chunks, map_threads
 
@@ -86,24 +82,3 @@ def thinned(rows: np.ndarray, most: int) -> np.ndarray:
         return rows
     edges = np.arange(most + 1) * len(rows) // most
     return rows[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
-
-
-def checked_table(estimator: BaseEstimator, x: ArrayLike, *, reset: bool) -> np.ndarray:
-    """``x`` as floats (steps, n), checked against the columns that ``estimator`` was fitted to."""
-    if isinstance(x, pd.DataFrame):
-        for name, dtype in x.dtypes.items():
-            if not (pd.api.types.is_numeric_dtype(dtype) or dtype == np.object_):
-                raise ValueError(f"The column {name!r} holds {dtype} values, not numbers.")
-    return validate_data(
-        estimator,
-        x,
-        reset=reset,
-        dtype=[np.float64, np.float32],
-        ensure_all_finite=False,
-        ensure_min_samples=2 if reset else 1,
-    )
-
-
-def column_names(x: ArrayLike, table: np.ndarray) -> pd.Index:
-    """The names of the columns of ``x``, or their positions if it is an array."""
-    return x.columns if isinstance(x, pd.DataFrame) else pd.RangeIndex(table.shape[1])

@@ -1,7 +1,7 @@
 """Fits of one series with any number of regimes: the start, the main loop and the tuning of β."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +10,13 @@ from fleetlens.ticc import defaults
 from fleetlens.ticc.alternation import ROUGH, Fit, Penalties, alternate, update_and_assign
 from fleetlens.ticc.blocks import Blocks
 from fleetlens.ticc.brief import brief_start, is_crisp
+from fleetlens.ticc.excerpts import excerpt
 from fleetlens.ticc.quick import MOST_REGIMES, choose_by_bic
 from fleetlens.ticc.search import search
 from fleetlens.ticc.windows import Series, regime_moments
+
+_ROWS_WITHOUT_CLOSE_UP = 12_000
+_ROWS_IN_CLOSE_UP = 5_000
 
 
 class Candidate(NamedTuple):
@@ -61,7 +65,26 @@ class Candidates:
     def _from_search(self, n_regimes: int, beta: float) -> Fit:
         labels = search(self._blocks, n_regimes, beta, self.seed)
         moments, penalties = self._blocks.pool(labels), Penalties(self._sparsity, beta)
-        return alternate(self.series, self._blocks.row_labels(labels), moments, penalties, ROUGH)
+        fit = alternate(self.series, self._blocks.row_labels(labels), moments, penalties, ROUGH)
+        if n_regimes > 1 and self._close_up:
+            moments = self._close_up.pool(search(self._close_up, n_regimes, beta, self.seed))
+            first = update_and_assign(self.series, moments, penalties, ROUGH)
+            if first.objective < fit.objective:
+                return self._continue_from(first, penalties)
+        return fit
+
+    @cached_property
+    def _close_up(self) -> Blocks | None:
+        """Short blocks of an excerpt. Those of a long series are long, and blur shorter segments away."""
+        if self._blocks.sizes.sum() <= _ROWS_WITHOUT_CLOSE_UP:
+            return None
+        part, _ = excerpt(self.series, _ROWS_IN_CLOSE_UP, np.zeros(len(self.series.usable), np.int8))
+        return Blocks(part, self._sparsity)
+
+    def _continue_from(self, first: Fit, penalties: Penalties) -> Fit:
+        rows = np.flatnonzero(self.series.usable)
+        moments = regime_moments(self.series, rows, first.labels, len(first.regimes))
+        return alternate(self.series, first.labels, moments, penalties, ROUGH, first.regimes)
 
     def _tuned(self, fit_at: Callable[[float], Fit], n_wanted: int) -> Candidate:
         """Lower β while it leaves too few regimes, then raise it while the labels flicker."""
@@ -86,7 +109,5 @@ class Candidates:
             return None
         beta = start.switch_penalty if self._switch_penalty is None else self._switch_penalty
         penalties = Penalties(self._sparsity, beta)
-        first = update_and_assign(self.series, start.moments, penalties, ROUGH)
-        moments = regime_moments(self.series, np.flatnonzero(self.series.usable), first.labels, n_regimes)
-        fit = alternate(self.series, first.labels, moments, penalties, ROUGH, first.regimes)
+        fit = self._continue_from(update_and_assign(self.series, start.moments, penalties, ROUGH), penalties)
         return Candidate(fit, beta, is_brief=True) if len(fit.regimes) == n_regimes else None

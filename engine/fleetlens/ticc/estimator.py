@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from fleetlens.compute import serial_blas
 from fleetlens.ticc import graph
@@ -17,6 +17,7 @@ from fleetlens.ticc.alternation import ROUGH, Fit, Penalties, update_and_assign
 from fleetlens.ticc.assignment import cheapest_path, row_costs
 from fleetlens.ticc.channels import apply_channels, learn_channels
 from fleetlens.ticc.fitting import RegimeCount, fit_regimes
+from fleetlens.validation import checked_table
 
 Auto = Literal["auto"]
 
@@ -144,13 +145,9 @@ class Ticc(ClusterMixin, BaseEstimator):
         return tags
 
     def _table(self, x: ArrayLike, *, reset: bool) -> np.ndarray:
-        if isinstance(x, pd.DataFrame):
-            for name, dtype in x.dtypes.items():
-                if not (pd.api.types.is_numeric_dtype(dtype) or dtype == np.object_):
-                    raise ValueError(f"The column {name!r} holds {dtype} values, not numbers.")
-        elif isinstance(x, pd.Series | np.ndarray) and x.ndim == 1:
+        if isinstance(x, pd.Series | np.ndarray) and x.ndim == 1:
             x = np.asarray(x)[:, None]
-        return validate_data(self, x, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False)
+        return checked_table(self, x, reset=reset, fewest_rows=1)
 
     def _publish(self, fit: Fit, penalties: Penalties) -> Self:
         self._fit = fit

@@ -122,3 +122,12 @@ def test_real_servers_get_a_few_steady_regimes(reference_data, n_regimes, stride
         assert model.n_regimes_ <= 6
         assert np.median(segment_lengths(model.labels_)) >= 2 * model.window
         assert np.mean(segment_lengths(model.labels_)) >= 30
+
+
+def test_many_hosts_are_cut_in_time_when_their_segments_are_short_beside_the_whole():
+    rng = np.random.default_rng(0)
+    on_shift = np.arange(720) // 120 % 2
+    gains = 1 + 0.03 * rng.normal(size=(150, 1, 4))
+    values = gains * (20 + 50 * on_shift[:, None]) + rng.normal(size=(150, 720, 4))
+    labels = Ticc(n_regimes=2).fit(values.reshape(-1, 4), lengths=[720] * 150).labels_
+    assert (labels.reshape(150, 720) == on_shift).mean() > 0.97
