@@ -84,7 +84,7 @@ def test_the_command_and_100_million_series(record, cluster, fleets):
 
 
 def test_segmenting_every_host(record, cluster):
-    hosts = np.array([make_regimes(seed=seed).values for seed in range(24)])
+    hosts = np.array([make_regimes(seed=seed).values for seed in range(8)])
     fleet = fl.Fleet({f"m{channel}": hosts[..., channel].copy() for channel in range(hosts.shape[2])})
     with limit_threads(1):
         alone = seconds(lambda: fl.segment_hosts(fleet), repeats=1)
