@@ -58,13 +58,13 @@ def group_change(values: np.ndarray, rows: np.ndarray) -> list[Lead]:
 
 
 def _promise(proposal: tuple[Scan, int, Burst, np.ndarray]) -> float:
-    """Many faint jumps are more likely a pattern's misfit than an incident. Lasting ones tell members best."""
+    """Many faint jumps are likely a pattern's misfit. Lasting jumps tell members from others best."""
     scan, _, burst, rows = proposal
     return float(burst.strength(rows) * np.log(burst.surprise) * (1 if scan.lasting else 0.6))
 
 
 def _known(rows: np.ndarray, leads: list[Lead], checked: list[np.ndarray]) -> bool:
-    """Whether these hosts are much those of a lead, or have been proposed twice already, as restless ones are."""
+    """Whether these hosts are much those of a lead, or were proposed twice already, as restless ones are."""
     if any(np.isin(rows, lead.rows).mean() > 0.3 and overlap(rows, lead.rows)[1] > 0.2 for lead in leads):
         return True
     return sum(overlap(rows, other)[1] > 0.5 for other in checked) > 1
@@ -105,6 +105,8 @@ def _judged(
     """A lead, unless the excursion is chance, or what a normal group does."""
     n_hosts, n_steps = values.shape
     over = found.stop < n_steps - max((found.stop - found.start) // 8, 2)
+    if over and found.stop - found.start == 1:  # a spike
+        return []
     if burst is None and _is_brief(values[evenly(rows, 16), found.start : found.stop], over):
         return []
     if not is_rare(len(rows), n_hosts) and _is_normal_group(twins, found, over, len(rows) / n_hosts):

@@ -50,6 +50,8 @@ def _at_once(first: Lead, second: Lead, n_steps: int) -> bool:
         or (first.burst and second.burst)
     ):
         return False
+    if min(first.strength, second.strength) < max(first.strength, second.strength) / 4:
+        return False
     slack = max(n_steps / (8 if first.gradual or second.gradual else 100), 2)
     ends = [lead.end or n_steps for lead in (first, second)]
     return abs(first.onset - second.onset) <= slack and abs(ends[0] - ends[1]) <= 4 * slack

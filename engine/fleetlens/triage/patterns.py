@@ -97,7 +97,7 @@ def _midmean(frames: np.ndarray) -> np.ndarray:
 def _cells(units: np.ndarray, fewest: float) -> np.ndarray:
     """Spherical k-means, after which the smallest cell is dissolved until each has ``fewest`` hosts.
 
-    A host counts by the share of its variance that the cell explains.
+    A host counts by the share of its variance that the cell explains, unless that is small.
     """
     fits = units @ units[_seeds(units)].T
     for _ in range(2):
@@ -105,7 +105,8 @@ def _cells(units: np.ndarray, fewest: float) -> np.ndarray:
         fits = units @ _unit((cells == np.unique(cells)[:, None]).astype(np.float32) @ units).T
     while True:
         cells = fits.argmax(axis=1)
-        sizes = np.bincount(cells, fits.max(axis=1) ** 2, fits.shape[1])
+        shares = fits.max(axis=1) ** 2
+        sizes = np.bincount(cells, shares * (shares > _FOLLOWS / 2), fits.shape[1])
         if len(sizes) == 1 or sizes.min() >= fewest:
             return cells
         fits = np.delete(fits, sizes.argmin(), axis=1)
