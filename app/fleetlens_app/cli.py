@@ -1,6 +1,7 @@
 """The `fleetlens` command."""
 
 import argparse
+import gc
 import json
 import sys
 from collections.abc import Sequence
@@ -36,7 +37,11 @@ def _serve(parsed: argparse.Namespace) -> None:
 
 
 def _print_result(parsed: argparse.Namespace) -> None:
+    # The imports make many objects and no garbage; collecting during and after them costs a tenth of a run.
+    gc.disable()
     command = import_module(f"fleetlens_app.commands.{parsed.command}")
+    gc.freeze()
+    gc.enable()
     try:
         with progress.watch(_show_progress):
             result = command.run(parsed)
