@@ -81,6 +81,7 @@ def test_the_command_and_100_million_series(record, cluster, fleets):
     record("  each further million series", **each * 1e6)
     record(f"  so {GOAL:,} series", **(each * GOAL).round().astype(int))
     assert costs[LARGE]["workers_s"] / costs[SMALL]["workers_s"] <= 1.25 * LARGE / SMALL
+    assert costs[LARGE]["worker_mb"] <= 1.25 * costs[SMALL]["worker_mb"]
 
 
 def test_segmenting_every_host(record, cluster):

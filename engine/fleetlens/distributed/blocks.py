@@ -60,8 +60,11 @@ class Blocks(Rows):
     def summarise(
         self, function: Callable[[np.ndarray], Result], selections: Sequence[np.ndarray], stage: str
     ) -> list[Result]:
-        task = as_task(function)
-        return compute([task(dask.delayed(np.concatenate)(self._pieces(rows))) for rows in selections], stage)
+        # One task takes all that is wanted of a block, or the block would be held until the last selection.
+        wanted = np.unique(np.concatenate(selections))
+        pooled = dask.delayed(np.concatenate)(self._pieces(wanted))
+        places = [np.searchsorted(wanted, rows) for rows in selections]
+        return compute([as_task(partial(_of_each, function, places))(pooled)], stage)[0]
 
     def _pieces(self, rows: np.ndarray) -> list[Delayed]:
         """Ascending ``rows``, block by block. A block that has none of them is never read."""
@@ -81,6 +84,12 @@ def each_batch(
     cuts = np.unique(np.concatenate([np.arange(0, len(arrays[0]), size), *bounds]))
     batches = (array.rechunk((tuple(np.diff(cuts).tolist()), -1)).to_delayed().ravel() for array in arrays)
     return compute(list(map(as_task(function), *batches)), stage)
+
+
+def _of_each(
+    function: Callable[[np.ndarray], Result], selections: list[np.ndarray], pooled: np.ndarray
+) -> list[Result]:
+    return [function(pooled[rows]) for rows in selections]
 
 
 def _first_result(function: Callable[[np.ndarray], Any], block: np.ndarray) -> np.ndarray:

@@ -10,13 +10,14 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack
+from uuid import uuid4
 
 import dask.array as da
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fleetlens.distributed.tasks import as_task, compute
+from fleetlens.distributed.tasks import as_task, compute, run_alone
 from fleetlens.fleet import Fleet
 from fleetlens.io import parquet
 from fleetlens.io.assemble import Assembly, assemble
@@ -193,12 +194,14 @@ def _series(reader: _ValueReader, sizes: dict[Path, int], numbers: np.ndarray) -
         raise Unreadable(f"every value of {quoted(reader.metric)} is missing")
 
     # Whether the metric is a counter is decided once, or the parts might disagree.
-    read = as_task(replace(reader, options=reader.options | {"counters": probe.receipt.counters}).values)
-    width = len(probe.times)
-    blocks = [
-        da.from_delayed(read(part, within, (count, width), probe.dtype), (count, width), probe.dtype)
-        for part, within, count in pieces
-    ]
+    read = replace(reader, options=reader.options | {"counters": probe.receipt.counters}).values
+    width, name = len(probe.times), f"read-series-{uuid4().hex}"
+    # As one array, not one for each part: the scheduler then starts only a few reads at a time.
+    reads = {
+        (name, at, 0): (partial(run_alone, read, part, within, (count, width), probe.dtype),)
+        for at, (part, within, count) in enumerate(pieces)
+    }
+    blocks = [da.Array(reads, name, (tuple(count for *_, count in pieces), (width,)), dtype=probe.dtype)]
     if absent := len(numbers) - len(rows):
         blocks.append(da.full((absent, width), np.nan, dtype=probe.dtype, chunks=(max(sizes.values()), -1)))
     series = da.concatenate(blocks)
