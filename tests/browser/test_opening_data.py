@@ -24,6 +24,7 @@ def test_an_upload_of_several_chunks_is_grouped(console, tmp_path):
     console.upload(tmp_path / "load.csv")
     expect(console(".source")).to_contain_text("6,000 hosts")
     expect(console(".attribute").first).to_contain_text("r2")
+    assert console.settle().extent("lines")[:2] == [-0.5, 199.5], "the axis still belongs to the earlier data"
 
 
 def test_a_bad_file_names_its_fault_and_the_view_stays(console, tmp_path):

@@ -6,7 +6,7 @@ from sklearn.decomposition import PCA
 
 from fleetlens.summaries.identity import carry_over
 from fleetlens.summaries.lines import envelope, line_density, value_range
-from fleetlens.summaries.profiles import percentiles, profile
+from fleetlens.summaries.profiles import most_typical, percentiles, profile, without_offsets
 from fleetlens.summaries.projection import inside_polygon, principal_plane
 from fleetlens.summaries.runs import runs, staircase
 
@@ -25,6 +25,16 @@ def test_percentiles_equal_numpys(seed):
 def test_a_profile_is_of_the_given_rows():
     course = profile(np.arange(20.0)[:, None] * np.ones(4), np.arange(5, 16))
     assert (course.typical, course.spread) == (10, (6, 14))
+
+
+def test_offsets_go_and_a_rollout_stays():
+    rollout = 10.0 * (np.arange(100) >= np.array([20, 30, 50, 80, 100])[:, None])
+    np.testing.assert_array_equal(without_offsets(rollout + np.array([[0], [0], [3], [0], [0]])), rollout)
+
+
+def test_typical_examples_leave_out_the_odd_hosts():
+    values = np.array([[0.0], [9], [1], [0], [-7], [1]])
+    assert sorted(most_typical(values, np.arange(6), 10)) == [0, 2, 3, 5]
 
 
 def test_a_rollout_makes_a_staircase():

@@ -9,7 +9,7 @@ import numpy as np
 
 from fleetlens.handover.selector import promql_selector
 from fleetlens.summaries.lines import value_range
-from fleetlens.summaries.profiles import evenly
+from fleetlens.summaries.profiles import evenly, most_typical
 from fleetlens.triage.findings import Finding
 from fleetlens.wording import moments, number, regime_name, stretch, strongest_dependencies
 from fleetlens_app.rendering import spark_line
@@ -19,7 +19,7 @@ from fleetlens_app.state.notebook import Notes
 from fleetlens_app.state.regimes import Judgement
 from fleetlens_app.state.selection import Selection
 
-_MOST_HOSTS, _MOST_EVENTS = 2000, 30
+_MOST_HOSTS = 2000
 _LINES_DRAWN, _POINTS_DRAWN = 12, 500
 _EXPLANATION_COLUMNS = ["text", "matched", "fine", "unexplained", "alike"]
 
@@ -54,7 +54,10 @@ def _subject(
 ) -> dict[str, Any]:
     fleet = dataset.fleet
     values, unit, last = fleet.values(metric), fleet.units.get(metric, ""), len(fleet.times) - 1
-    own, peers = (values[evenly(rows, _LINES_DRAWN)] for rows in (hosts.rows, hosts.peers))
+    own, peers = (
+        values[evenly(hosts.rows, _LINES_DRAWN)],
+        values[most_typical(values, hosts.peers, _LINES_DRAWN)],
+    )
     scale = value_range(np.vstack([own, peers]))
     names = fleet.ids[hosts.rows[:_MOST_HOSTS]].tolist()
     return {
@@ -90,7 +93,7 @@ def _host(judgement: Judgement, notes: Notes) -> dict[str, Any]:
                 "regime": names[event.regime],
                 "sentence": event.sentence,
             }
-            for event in judgement.review.events[:_MOST_EVENTS]
+            for event in judgement.review.events
         ],
         "regimes": [
             {

@@ -120,7 +120,7 @@ class HostState(param.Parameterized):
 
     def _settle(self, regimes: Regimes) -> None:
         self._jobs.drop("preview")
-        if self.fitted:
+        if self.fitted and not self.fitted.provisional:
             self._notebook.carry(self.fitted.keys, regimes.keys)
         self.param.update(regimes=regimes, fitted=regimes, settings=regimes.settings)
         self.judge_against(self._reference)

@@ -11,7 +11,7 @@ import pandas as pd
 import fleetlens as fl
 from fleetlens.anomaly.review import Review, review
 from fleetlens.summaries.identity import carry_over
-from fleetlens.summaries.profiles import evenly
+from fleetlens.summaries.profiles import evenly, without_offsets
 from fleetlens_app.state.notebook import key_of
 
 _MOST_MEMBERS, _MOST_ROWS = 150, 200_000
@@ -87,7 +87,9 @@ def one_host(fleet: fl.Fleet, name: str) -> Host:
 def hosts_end_to_end(fleet: fl.Fleet, rows: np.ndarray, title: str) -> Host:
     """Several hosts for one shared model: all of them, or as many as a screen and a quick fit can take."""
     shown = evenly(rows, int(np.clip(_MOST_ROWS // len(fleet.times), 2, _MOST_MEMBERS)))
-    frame = pd.DataFrame({metric: fleet.values(metric)[shown].ravel() for metric in fleet.metrics})
+    frame = pd.DataFrame(
+        {metric: without_offsets(fleet.values(metric)[shown]).ravel() for metric in fleet.metrics}
+    )
     return Host(fleet, title, frame, tuple(fleet.ids[shown]), len(rows))
 
 
@@ -113,10 +115,8 @@ def fit(host: Host, settings: RegimeSettings, chosen: fl.Ticc | None, earlier: R
         n_regimes = automatic.n_regimes_ if settings.n_regimes == "auto" else settings.n_regimes
         model = fit_model(host, replace(settings, n_regimes=n_regimes))
     numbers = list(range(model.n_regimes_))
-    if earlier:
+    if earlier and not earlier.provisional:
         numbers = carry_over(model.labels_, earlier.labels, earlier.numbers)
-        if earlier.provisional:  # a first guess leaves no gaps in the alphabet
-            numbers = np.argsort(np.argsort(numbers)).tolist()
     keys = {
         number: key_of(np.flatnonzero(model.labels_ == label), host.name)
         for label, number in enumerate(numbers)

@@ -7,8 +7,6 @@ from fleetlens_app.rendering import render
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.surface import Surface
 
-MOST_EVENTS = 30
-
 
 class Events:
     def __init__(self, surface: Surface, session: Session) -> None:
@@ -25,7 +23,7 @@ class Events:
         self._surface.flag(subject="group" if host.members else "host")
         self._surface.show("reference", **context)
         if not host.members:
-            self._surface.show("events", chosen=self._state.event, most=MOST_EVENTS, **context)
+            self._surface.show("events", chosen=self._state.event, **context)
         elif fitted := self._state.fitted:
             labels = fitted.labels.reshape(len(host.members), -1)
             order, latest = staircase(labels)

@@ -6,7 +6,7 @@ import numpy as np
 from bokeh.models import HoverTool, PlainText, WheelZoomTool
 
 from fleetlens.summaries.lines import envelope, value_range
-from fleetlens.summaries.profiles import evenly
+from fleetlens.summaries.profiles import evenly, most_typical
 from fleetlens.wording import moments
 from fleetlens_app.palette import ALARM, NEUTRAL
 from fleetlens_app.shading import MOST_LINES, shade_lines
@@ -78,9 +78,9 @@ class Lines:
             return
         view, values = viewport(self.plot), selection.level.values
         in_steps = view._replace(x=self._axis.steps(view.x))
-        peers = evenly(selection.peers, _PEERS_DRAWN if selection.is_finding else 0)
 
         def shade() -> list[np.ndarray | None]:
+            peers = most_typical(values, selection.peers, _PEERS_DRAWN if selection.is_finding else 0)
             layers = [(peers, NEUTRAL), (evenly(selection.rows, MOST_LINES), selection.colour)]
             return [
                 shade_lines(values, rows, colour, in_steps) if len(rows) else None for rows, colour in layers

@@ -9,6 +9,7 @@ from bokeh.events import RangesUpdate
 from bokeh.models import (
     ColumnDataSource,
     CustomJSTickFormatter,
+    NoOverlap,
     Range1d,
 )
 from bokeh.plotting import figure
@@ -50,6 +51,7 @@ def style_plot(plot: figure) -> None:
             major_tick_line_color=None,
             minor_tick_line_color=None,
             major_tick_out=2,
+            major_label_policy=NoOverlap(),
             major_label_text_font_size="11px",
             axis_label_text_font_size="11px",
             axis_label_text_font_style="normal",

@@ -14,6 +14,7 @@ from fleetlens_app.views.plots import Columns
 from fleetlens_app.views.time_axis import TimeAxis
 
 LINE_BOTTOM, LINE_TOP = 0.08, 0.72  # within a lane of height 1, whose name stands above
+LETTERS = {"anchor": "center", "text_color": "#10151c", "text_font_size": "12px", "text_font_style": "bold"}
 _LETTER_PIXELS = 10
 
 
@@ -40,8 +41,7 @@ class Ribbon:
         }
         self._wash = plot.quad(top=1, bottom=0, fill_alpha=0.11, **stretches).glyph
         self._band = plot.quad(top=2, bottom=1, **stretches).glyph
-        font = {"text_color": "#10151c", "text_font_size": "12px", "text_font_style": "bold"}
-        self._letters = plot.text("middle", 1, "name", source=source, anchor="center", **font).glyph
+        self._letters = plot.text("middle", 1, "name", source=source, **LETTERS).glyph
 
     def place(self, bottom: float, top: float) -> None:
         self._wash.bottom, self._band.top, self._letters.y = bottom, top, (1 + top) / 2

@@ -70,9 +70,7 @@ class TimeAxis:
             ticker=ticker, formatter=formatter, major_label_overrides=names, axis_label=self._label
         )
         plot.xgrid.ticker = ticker
-        ends = self.positions[0] - self.step / 2, self.positions[-1] + self.step / 2
-        set_range(plot.x_range, *ends)
-        plot.x_range.bounds = ends
+        set_range(plot.x_range, *self.edges(np.array([0, len(self.positions)])))
 
 
 class Brush:

@@ -9,7 +9,6 @@ from fleetlens.summaries.profiles import percentiles
 from fleetlens.wording import moments, number
 from fleetlens_app.palette import NEUTRAL
 from fleetlens_app.state.session import Session
-from fleetlens_app.views.events import MOST_EVENTS
 from fleetlens_app.views.plots import INK, Columns, new_plot, on_viewport_change, set_range, viewport
 from fleetlens_app.views.ribbon import LINE_BOTTOM, LINE_TOP, Ribbon, ScoreLane, Visible
 from fleetlens_app.views.stack import Stack
@@ -118,7 +117,7 @@ class Timeline:
             self._ticker.ticks, self.plot.yaxis.major_label_overrides = list(ticks), ticks
 
     def _events(self) -> list:
-        return self._state.judgement.review.events[:MOST_EVENTS] if self._state.judgement else []
+        return self._state.judgement.review.events if self._state.judgement else []
 
     def _mark_events(self, *events: object) -> None:
         if self._state.host:

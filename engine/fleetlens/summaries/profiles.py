@@ -50,3 +50,20 @@ def percentiles(values: np.ndarray, shares: list[float]) -> np.ndarray:
 def profile(values: np.ndarray, rows: np.ndarray) -> Profile:
     """The profile of ``values[rows]``, from a sample where there are many."""
     return Profile(*percentiles(values[evenly(rows, _MOST_HOSTS)], [0.1, 0.5, 0.9]))
+
+
+def most_typical(values: np.ndarray, rows: np.ndarray, most: int) -> np.ndarray:
+    """Up to ``most`` of ``rows`` to draw as examples: a sample, less the third farthest from its median."""
+    sample = evenly(rows, 3 * most // 2)
+    distances = np.nansum(np.abs(values[sample] - profile(values, sample).median), axis=1)
+    return sample[np.argsort(distances, kind="stable")[: len(sample) - len(sample) // 3]]
+
+
+def without_offsets(series: np.ndarray) -> np.ndarray:
+    """``series`` (hosts, steps), each less the offset from the others that it has both first and last.
+
+    A shared model of regimes would otherwise tell the hosts apart. A rollout is at neither end, so it stays.
+    """
+    gaps, span = series - percentiles(series, [0.5]), max(series.shape[1] // 10, 1)
+    first, last = (np.nan_to_num(percentiles(end.T, [0.5])[0]) for end in (gaps[:, :span], gaps[:, -span:]))
+    return series - np.median([first, last, np.zeros_like(first)], axis=0)[:, None]
