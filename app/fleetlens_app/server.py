@@ -16,7 +16,7 @@ def serve(
 ) -> None:
     """Serve until interrupted. OAuth is set up through Panel's environment variables."""
     if basic_auth:
-        pn.config.basic_auth = basic_auth
+        pn.config.basic_auth = basic_auth  # type: ignore[misc]
     signal.signal(signal.SIGTERM, lambda *details: sys.exit())  # an orderly exit deletes the uploads
     prepare(offer)
     pn.serve(

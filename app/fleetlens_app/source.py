@@ -61,6 +61,7 @@ class Source:
 
     def fingerprint(self) -> str:
         """Equal for two sources that would read the same, and different once a file has changed."""
-        versions = [(file.stat().st_mtime_ns, file.stat().st_size) for file in self.files() if file.exists()]
+        files = [file for path in self.files() for file in [path, *sorted(path.rglob("*"))] if file.exists()]
+        versions = [(file.stat().st_mtime_ns, file.stat().st_size) for file in files]
         options = sorted((name, repr(value)) for name, value in self.options.items() if value is not None)
         return repr((self.paths, versions, self.query, self.demo, options))

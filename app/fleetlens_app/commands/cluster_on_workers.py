@@ -5,7 +5,7 @@ import numpy as np
 import fleetlens as fl
 from fleetlens import progress
 from fleetlens.distributed.rows import rows_of
-from fleetlens.summaries.profiles import _MOST_HOSTS, Profile, evenly, profile
+from fleetlens.summaries.profiles import PROFILED_HOSTS, Profile, evenly, profile
 from fleetlens.triage.explanations import Explainer
 from fleetlens_app.commands.scheduler import read_on_workers
 from fleetlens_app.source import Source
@@ -33,7 +33,7 @@ def group_on_workers(dataset: Dataset, settings: Settings) -> Level:
     ).fit(values)
     labels = [*range(model.n_groups_), *([-1] if model.labels_.min() < 0 else [])]
     members = [np.flatnonzero(model.labels_ == label) for label in labels]
-    samples = [evenly(rows, _MOST_HOSTS) for rows in members]
+    samples = [evenly(rows, PROFILED_HOSTS) for rows in members]
     profiles = rows_of(values).summarise(_profile, samples, "Describing the groups")
     groups = {
         label: Group(label, label, len(rows), key_of(rows), course)

@@ -151,4 +151,5 @@ def label_table(level: Level, given_names: dict[str, str]) -> pd.DataFrame:
     labels, attributes = level.model.labels_, level.fleet.attributes.iloc[level.scope.rows]
     own = {"host": attributes.index, "label": labels, "group": pd.Series(labels).map(names).to_numpy()}
     table = pd.DataFrame(own | {"outlier_score": level.model.outlier_scores_})
-    return table.join(attributes.reset_index(drop=True).rename(columns=str), rsuffix=" (attribute)")
+    attributes = attributes.rename(columns=lambda name: f"{name} (attribute)" if name in table else str(name))
+    return table.join(attributes.reset_index(drop=True))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 # The median of this many hosts lies within about 2% of the middle rank.
-_MOST_HOSTS = 512
+PROFILED_HOSTS = 512
 
 
 class Profile(NamedTuple):
@@ -49,7 +49,7 @@ def percentiles(values: np.ndarray, shares: list[float]) -> np.ndarray:
 
 def profile(values: np.ndarray, rows: np.ndarray) -> Profile:
     """The profile of ``values[rows]``, from a sample where there are many."""
-    return Profile(*percentiles(values[evenly(rows, _MOST_HOSTS)], [0.1, 0.5, 0.9]))
+    return Profile(*percentiles(values[evenly(rows, PROFILED_HOSTS)], [0.1, 0.5, 0.9]))
 
 
 def most_typical(values: np.ndarray, rows: np.ndarray, most: int) -> np.ndarray:
