@@ -1,13 +1,8 @@
 """Puts the page together for one browser tab."""
 
-import asyncio
-from collections import deque
-from collections.abc import Callable
 from urllib.parse import quote
 
 import panel as pn
-from bokeh.document import Document
-from panel.io.state import set_curdoc
 
 from fleetlens_app.offer import Offer
 from fleetlens_app.rendering import STATIC, STYLE
@@ -21,6 +16,7 @@ from fleetlens_app.views.groups import Groups
 from fleetlens_app.views.handover import Handover
 from fleetlens_app.views.header import Header
 from fleetlens_app.views.lines import Lines
+from fleetlens_app.views.mailbox import Mailbox
 from fleetlens_app.views.members import Members
 from fleetlens_app.views.radii import Radii
 from fleetlens_app.views.regime_controls import RegimeControls
@@ -36,9 +32,9 @@ _VARIABLES = {
 
 
 def build_page(offer: Offer) -> pn.Template:
-    mailbox = _Mailbox(pn.state.curdoc)
+    mailbox = Mailbox(pn.state.curdoc)
     session = Session(mailbox.post, offer, pn.state.user or "")
-    surface = Surface(on_ready=mailbox.open, on_error=session.jobs.complain)
+    surface = Surface(mailbox, on_error=session.jobs.complain)
     # Each view lives on through the watchers that it registers.
     for view in (
         Header,
@@ -70,27 +66,3 @@ def build_page(offer: Offer) -> pn.Template:
     if not offer.start.query or offer.start.query.expressions:
         session.open(offer.start)
     return page
-
-
-class _Mailbox:
-    """Carries callbacks from any thread to a tab's event loop, and keeps them until the browser is there."""
-
-    def __init__(self, document: Document) -> None:
-        self._document, self._loop = document, asyncio.get_running_loop()
-        self._letters: deque[Callable[[], None]] = deque()
-        self._open = False
-
-    def post(self, callback: Callable[[], None]) -> None:
-        self._letters.append(callback)
-        if self._open:
-            # Bokeh can lose a callback that another thread adds while the document is on hold.
-            self._loop.call_soon_threadsafe(self._document.add_next_tick_callback, self._deliver)
-
-    def open(self) -> None:
-        self._open = True
-        self._deliver()
-
-    def _deliver(self) -> None:
-        with set_curdoc(self._document), pn.io.hold(self._document):
-            while self._letters:
-                self._letters.popleft()()

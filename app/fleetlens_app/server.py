@@ -6,6 +6,7 @@ import sys
 import threading
 
 import panel as pn
+import panel.auth
 
 from fleetlens_app import guards
 from fleetlens_app.offer import Offer
@@ -35,6 +36,8 @@ def serve(
 def prepare(offer: Offer) -> None:
     """Make the server safe by default, and get the first answer ready while the browser starts."""
     guards.install()
+    # Panel's login page would fetch its logo from a CDN.
+    vars(panel.auth).update(CDN_DIST="static/extensions/panel/")
     threading.Thread(target=_warm_up, args=[offer], name="warm-up", daemon=True).start()
 
 

@@ -62,10 +62,14 @@ def test_distance_from_the_limits(limits, record):
         "spanning tree": ("flops", pair_flops / 2, lambda: spanning_tree(points, np.zeros(2000, np.float32))),
         "TICC row costs": (
             "flops",
-            len(rows) * 5 * width * width,
+            2 * len(rows) * 5 * width * (10 + 1),
             lambda: row_costs(series, fit.regimes, 0.1),
         ),
-        "TICC moments (float64)": ("flops", 2 * len(rows) * width * width, lambda: moments_of(series, rows)),
+        "TICC moments (a float64 counts twice)": (
+            "flops",
+            2 * len(rows) * width * width,
+            lambda: moments_of(series, rows),
+        ),
         "TICC assignment": (
             "bytes",
             fit.costs.nbytes + 8 * len(rows),

@@ -21,7 +21,8 @@ def test_ten_browsers_at_once(browser, record):
             for console in consoles:
                 console.start_timing(selector)
             times.append(max(console.page.evaluate("window.timing") for console in consoles))
-            consoles[-1].settle()
+            for console in consoles:
+                console.settle()
         record(
             "ten browsers act at once: the slowest",
             **dict(zip(["select", "drill", "back", "host"], times, strict=True)),

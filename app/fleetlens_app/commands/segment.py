@@ -12,20 +12,18 @@ from fleetlens.summaries.runs import runs
 from fleetlens.wording import (
     NO_ORDER,
     STILL_FALLING,
-    dependency,
     moment,
     number,
     percent,
     printable,
     regime_name,
     stretch,
+    strongest_dependencies,
 )
 from fleetlens_app.arguments import source_of
 from fleetlens_app.commands.output import Output, json_time, table
 from fleetlens_app.commands.segment_all import segment_all
 from fleetlens_app.commands.steps import steps_between
-
-_EDGES_PRINTED = 2
 
 
 def run(arguments: Namespace) -> Output:
@@ -44,9 +42,8 @@ def run(arguments: Namespace) -> Output:
 
     regimes = [["Regime", "Share", "Strongest dependencies"]]
     for label, graph in enumerate(graphs):
-        edges = graph[graph["source"] != graph["target"]].head(_EDGES_PRINTED).itertuples()
         share = percent(np.mean(model.labels_ == label))
-        regimes.append([regime_name(label), share, "; ".join(map(dependency, edges)) or "none"])
+        regimes.append([regime_name(label), share, strongest_dependencies(graph)])
     timeline = [["From", "To", "Steps", "Regime"]] + [
         [moment(fleet, start), moment(fleet, stop - 1), f"{stop - start:,}", regime_name(label)]
         for start, stop, label in stretches

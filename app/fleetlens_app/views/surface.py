@@ -4,8 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from panel.custom import JSComponent
+from panel.models.esm import ESMEvent
 
 from fleetlens_app.rendering import STATIC, render
+from fleetlens_app.views.mailbox import Mailbox
 
 
 class Channel(JSComponent):
@@ -16,7 +18,9 @@ class Channel(JSComponent):
         self._receive = receive
 
     def send(self, message: dict[str, Any]) -> None:
-        self._send_msg(message)
+        # Not `_send_msg`: Panel's own queue can strand a message while the socket is busy. Bokeh's cannot.
+        for model, _ in self._models.values():
+            model.document.callbacks.send_event(ESMEvent(model=model, data=message))
 
     def _handle_msg(self, message: dict[str, Any]) -> None:
         self._receive(message)
@@ -29,9 +33,9 @@ class Surface:
     out anew for every change.
     """
 
-    def __init__(self, on_ready: Callable[[], None], on_error: Callable[[str], object]) -> None:
-        self.channel = Channel(self._act)
-        self._on_ready, self._on_error = on_ready, on_error
+    def __init__(self, mailbox: Mailbox, on_error: Callable[[str], object]) -> None:
+        self.channel = Channel(self._receive)
+        self._mailbox, self._on_error = mailbox, on_error
         self._actions: dict[str, Callable[[Any], object]] = {"ready": self._send_all}
         self._slots: dict[str, str] = {}
         self._flags: dict[str, str] = {}
@@ -65,7 +69,10 @@ class Surface:
         self.send(slots=self._slots, flags=self._flags)
         if link:
             self._act({"action": "link", "value": link})
-        self._on_ready()
+
+    def _receive(self, message: dict[str, Any]) -> None:
+        deliver = self._mailbox.open if message["action"] == "ready" else self._mailbox.post
+        deliver(lambda: self._act(message))
 
     def _act(self, message: dict[str, Any]) -> None:
         try:

@@ -1,6 +1,7 @@
 """The rows of a Dask array, worked on where they are."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from operator import getitem
 from typing import Any
@@ -44,18 +45,19 @@ class Blocks(Rows):
         results = compute(list(map(as_task(function), pieces)), stage)
         return tuple(np.concatenate(parts) for parts in zip(*results, strict=True))
 
+    @contextmanager
     def reduce(
         self, function: Callable[[np.ndarray], Any], width: int, stage: str
-    ) -> tuple[Rows, np.ndarray]:
-        pairs = keep(list(map(as_task(function), self._blocks)), stage)
-        vector = np.concatenate(compute([pair[1] for pair in pairs], stage))
+    ) -> Iterator[tuple[Rows, np.ndarray]]:
         # The array is only a recipe, so whoever keeps it holds none of the workers' memory.
         recipe = self.array.map_blocks(
             partial(_first_result, function),
             chunks=(self.array.chunks[0], (width,)),
             meta=np.empty((0, 0), np.float32),
         )
-        return Blocks(recipe, [pair[0] for pair in pairs]), vector
+        with keep(list(map(as_task(function), self._blocks)), stage) as pairs:
+            vector = np.concatenate(compute([pair[1] for pair in pairs], stage))
+            yield Blocks(recipe, [pair[0] for pair in pairs]), vector
 
     def summarise(
         self, function: Callable[[np.ndarray], Result], selections: Sequence[np.ndarray], stage: str

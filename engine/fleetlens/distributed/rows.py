@@ -1,7 +1,8 @@
 """The few things that an algorithm may do with a row for each host, wherever the rows are."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -32,12 +33,13 @@ class Rows:
         """``function`` of all rows, or of some ascending ``rows``."""
         return function(self.array if rows is None else self.array[rows])
 
+    @contextmanager
     def reduce(
         self, function: Callable[[np.ndarray], Any], width: int, stage: str
-    ) -> tuple["Rows", np.ndarray]:
+    ) -> Iterator[tuple["Rows", np.ndarray]]:
         """``function``'s two results: float32 rows of ``width``, which stay in place, and a vector."""
         reduced, vector = function(self.array)
-        return Rows(reduced), vector
+        yield Rows(reduced), vector
 
     def summarise(
         self, function: Callable[[np.ndarray], Result], selections: Sequence[np.ndarray], stage: str

@@ -13,7 +13,7 @@ from uuid import uuid4
 import dask
 from dask.delayed import Delayed
 from dask.utils import funcname
-from distributed import Client, KilledWorker, default_client, wait
+from distributed import Client, KilledWorker, default_client, futures_of, wait
 
 from fleetlens import progress
 from fleetlens.compute import limit_threads, serial_blas
@@ -98,11 +98,18 @@ def compute(tasks: Sequence[Delayed], stage: str) -> list[Any]:
             future.release()
 
 
-def keep(tasks: Sequence[Delayed], stage: str) -> list[Any]:
-    """The same tasks, with their results held where they are made. A worker's lost share is made again."""
+@contextmanager
+def keep(tasks: Sequence[Delayed], stage: str) -> Iterator[list[Any]]:
+    """The same tasks, whose results the workers hold within the block. A lost share is made again."""
     if (client := _client()) is None:
-        return list(dask.persist(*tasks, callbacks=_reporting(stage)))
-    return client.persist(list(tasks))
+        yield list(dask.persist(*tasks, callbacks=_reporting(stage)))
+        return
+    kept = client.persist(list(tasks))
+    try:
+        yield kept
+    finally:
+        for future in futures_of(kept):
+            future.release()
 
 
 def _client() -> Client | None:

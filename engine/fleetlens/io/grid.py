@@ -87,7 +87,8 @@ def choose_grid(parts: list[Part], seconds: float | None, notes: list[str]) -> G
 def _intervals(ticks: np.ndarray, samples: Samples) -> np.ndarray:
     """The times from one sample to the next, within some of the series."""
     if samples.dense:
-        intervals = np.diff(np.unique(ticks[samples.times]))
+        intervals = np.diff(np.sort(ticks[samples.times]))  # np.unique hashes, at many times the cost
+        intervals = intervals[intervals > 0]
         if len(intervals) == 0 or intervals.min() == intervals.max():
             return intervals
         probed = slice(None, None, len(samples.rows) // _PROBED_SERIES + 1)

@@ -1,6 +1,7 @@
 """The public estimator."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from copy import copy
 from functools import partial
 from numbers import Integral, Real
@@ -86,12 +87,12 @@ class Yading(ClusterMixin, BaseEstimator):
                 ordered=bool(self.ordered),
             )
             self._reduction = _plan_from_pilot(series, plan, rng)
-            frames, self._present = self._reduce(series)
-            self.frames_ = frames.array
             offset = self._reduction.offset / self._reduction.scale if self.ordered else None
-            self._survey, self._locator, self._placement = survey_fleet(
-                frames, np.flatnonzero(self._present), offset, rng
-            )
+            with self._reduce(series) as (frames, self._present):
+                self.frames_ = frames.array
+                self._survey, self._locator, self._placement = survey_fleet(
+                    frames, np.flatnonzero(self._present), offset, rng
+                )
             self.kdis_ = -np.sort(-self._survey.kdis[: self._survey.n_first]) * self._unit
             self.smallest_group_ = smallest_group_seen(
                 int(self._present.sum()), self._survey.n_first, self._survey.k + 1
@@ -111,9 +112,9 @@ class Yading(ClusterMixin, BaseEstimator):
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The fitted group of each row of ``X``, or -1."""
         check_is_fitted(self)
-        frames, present = self._reduce(self._series(X, reset=False))
-        placement = place_in_first(frames, self._locator)
-        place_in_second(frames, self._locator, placement)
+        with self._reduce(self._series(X, reset=False)) as (frames, present):
+            placement = place_in_first(frames, self._locator)
+            place_in_second(frames, self._locator, placement)
         return self._numbering[self._judge(placement, present)[0]]
 
     def _series(self, X: ArrayLike, *, reset: bool) -> Rows:
@@ -125,7 +126,7 @@ class Yading(ClusterMixin, BaseEstimator):
         check(np.zeros((min(len(series), 1), *series.array.shape[1:]), series.array.dtype))
         return series
 
-    def _reduce(self, series: Rows) -> tuple[Rows, np.ndarray]:
+    def _reduce(self, series: Rows) -> AbstractContextManager[tuple[Rows, np.ndarray]]:
         reduce = partial(reduce_series, reduction=self._reduction)
         return series.reduce(reduce, len(self._reduction.offset), "Reducing the series")
 
