@@ -34,6 +34,15 @@ def test_a_newer_job_stops_the_running_one():
     assert done == ["new"]
 
 
+def test_a_tab_is_busy_until_the_work_that_a_result_starts_is_done():
+    loop, states = Loop(), []
+    jobs = Jobs(loop.post)
+    jobs.param.watch(lambda event: states.append(event.new), "busy")
+    jobs.submit("group", int, lambda _: (jobs.drop("select"), jobs.submit("map", int, str)))
+    loop.finish(jobs)
+    assert states == [True, False]
+
+
 def test_cancelling_frees_the_user_at_once():
     loop, calls = Loop(), []
     jobs = Jobs(loop.post)

@@ -50,6 +50,7 @@ class Jobs(param.Parameterized):
         self.post = post
         self._running: dict[str, _Job] = {}
         self._waiting: dict[str, _Job] = {}
+        self._delivering = False
 
     def submit(
         self,
@@ -108,6 +109,8 @@ class Jobs(param.Parameterized):
         return {lane: job for lane, job in (self._running | self._waiting).items() if not job.cancelled}
 
     def _publish(self) -> None:
+        if self._delivering:  # a result often starts more work, and the tab is not idle in between
+            return
         jobs = self._wanted().values()
         status = next((job.status for job in jobs if job.status), None)
         if (status, bool(jobs)) != (self.status, self.busy):
@@ -137,6 +140,7 @@ class Jobs(param.Parameterized):
 
     def _finish(self, lane: str, job: _Job, result: Any, error: str) -> None:
         del self._running[lane]
+        self._delivering = True
         try:
             if job.cancelled:
                 return
@@ -148,6 +152,7 @@ class Jobs(param.Parameterized):
         except ValueError as cause:
             self.complain(str(cause))
         finally:
+            self._delivering = False
             if lane in self._waiting and lane not in self._running:
                 self._start(lane)
             self._publish()

@@ -114,7 +114,7 @@ class Timeline:
     def _draw_score(self, *events: object) -> None:
         if self._state.host:
             ticks = self._ticks | self._score.draw(self._state.judgement, self._visible())
-            self._ticker.ticks, self.plot.yaxis.major_label_overrides = list(ticks), ticks
+            self._ticker.ticks, self.plot.yaxis.major_label_overrides = sorted(ticks), ticks
 
     def _events(self) -> list:
         return self._state.judgement.review.events if self._state.judgement else []
