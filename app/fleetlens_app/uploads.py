@@ -7,12 +7,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from fleetlens import progress
 
 MOST_BYTES = 2 * 10**9
 _MOST_FILES = 200
+_CHUNK_BYTES = 4 << 20
 _MOST_BYTES_KEPT = 5 * MOST_BYTES  # on the whole server
 _SECONDS_KEPT = 900  # after its tab has gone, so that a reload finds it
 
@@ -57,33 +59,53 @@ def find(token: str, user: str) -> Folder:
     return folder
 
 
+class Chunk(NamedTuple):
+    """A stretch of one of an upload's files. The browser sends this back beside the bytes."""
+
+    token: str
+    file: int
+    start: int
+    stop: int
+
+
 class Transfer:
-    """The event loop calls `offer` with each chunk, while a job runs `receive`."""
+    """The event loop calls `offer` with each answer, while a job runs `receive`."""
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
-        self._unsent = sum(folder.sizes)
-        self._chunks: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._awaited: Chunk | None = None
+        self._answers: queue.SimpleQueue[bytes] = queue.SimpleQueue()
 
-    def offer(self, chunk: bytes) -> None:
-        self._unsent -= len(chunk)
-        if self._unsent < 0:
-            raise ValueError("The upload is larger than the browser announced.")
-        self._chunks.put(chunk)
+    def offer(self, chunk: Chunk, contents: bytes) -> None:
+        """Take the one chunk that was asked for. A cancelled upload's may still be on its way."""
+        if chunk == self._awaited:
+            self._awaited = None
+            self._answers.put(contents)
 
-    def receive(self, ask_for_chunk: Callable[[], None]) -> Folder:
-        """Write the files, one after another."""
+    def receive(self, ask: Callable[[Chunk], None]) -> Folder:
+        """Write the files, a chunk at a time, so that the server paces the upload and can stop it."""
         folder, received = self._folder, 0
-        for path, size in zip(folder.paths, folder.sizes, strict=True):
-            path.parent.mkdir()
-            with path.open("wb") as file:
-                while file.tell() < size:
-                    ask_for_chunk()
-                    received += file.write(self._next_chunk(received / sum(folder.sizes)))
+        for index, (path, size) in enumerate(zip(folder.paths, folder.sizes, strict=True)):
+            try:
+                path.parent.mkdir()
+                with path.open("wb") as file:
+                    for start in range(0, size, _CHUNK_BYTES):
+                        chunk = self._awaited = Chunk(
+                            folder.token, index, start, min(start + _CHUNK_BYTES, size)
+                        )
+                        ask(chunk)
+                        contents = self._answer(received / sum(folder.sizes))
+                        if len(contents) != chunk.stop - start:
+                            raise ValueError(
+                                f"{path.name} changed or went away during its upload; try again."
+                            )
+                        received += file.write(contents)
+            except OSError as error:
+                raise ValueError(f"The server could not store {path.name}: {error.strerror}.") from error
         return folder
 
-    def _next_chunk(self, fraction: float) -> bytes:
+    def _answer(self, fraction: float) -> bytes:
         while True:
             progress.report("Uploading", fraction)
             with suppress(queue.Empty):
-                return self._chunks.get(timeout=0.1)
+                return self._answers.get(timeout=0.1)

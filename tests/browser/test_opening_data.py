@@ -27,6 +27,18 @@ def test_an_upload_of_several_chunks_is_grouped(console, tmp_path):
     assert console.settle().extent("lines")[:2] == [-0.5, 199.5], "the axis still belongs to the earlier data"
 
 
+def test_the_server_sends_nothing_twice(console):
+    frames = []
+    console.page.on(
+        "websocket", lambda socket: socket.on("framereceived", lambda frame: frames.append(frame))
+    )
+    console.page.reload()
+    console.settle()(".card > button").first.click()
+    expect(console.settle()(".lines h2")).to_have_text("Group 1")
+    cards = [frame for frame in frames if isinstance(frame, str) and '["cards",' in frame]
+    assert 0 < len(cards) == len(set(cards))
+
+
 def test_a_bad_file_names_its_fault_and_the_view_stays(console, tmp_path):
     (tmp_path / "nothing.csv").touch()
     console.upload(tmp_path / "nothing.csv")

@@ -1,7 +1,5 @@
 // The browser's half of views/surface.py.
 
-const UPLOAD_CHUNK = 4 << 20
-
 // Make `target`'s children equal `source`'s, keeping the nodes, and with them focus, scroll and drags.
 function patch(target, source) {
   const wanted = [...source.childNodes]
@@ -62,16 +60,20 @@ export function render({model}) {
   const send = (action, value = null) => model.send_msg({action, value})
   const fixedValue = (element) => JSON.parse(element.dataset.value ?? "null")
   const fieldValue = (field) => field.dataset.value ? [fixedValue(field), field.value] : field.value
-  let chunks = []
+  let uploading = []
   let linkTimer
 
-  // The server asks for one chunk at a time, so it paces the upload and can stop it.
   function upload(files) {
-    chunks = files.flatMap((file) => Array.from(
-      {length: Math.ceil(file.size / UPLOAD_CHUNK)},
-      (_, index) => file.slice(index * UPLOAD_CHUNK, (index + 1) * UPLOAD_CHUNK),
-    ))
-    if (files.length) send("upload-start", files.map(({name, size}) => ({name, size})))
+    if (!files.length) return
+    uploading = files
+    send("upload-start", files.map(({name, size}) => ({name, size})))
+  }
+
+  // A file that can no longer be read sends no bytes, and the server says so.
+  async function sendChunk(chunk) {
+    const [, file, start, stop] = chunk
+    const bytes = await uploading[file]?.slice(start, stop).arrayBuffer().catch(() => null)
+    send("upload-chunk", [chunk, bytes ?? ""])
   }
 
   document.addEventListener("click", ({target}) => {
@@ -107,7 +109,7 @@ export function render({model}) {
     upload([...event.dataTransfer.files])
   })
 
-  model.on("msg:custom", ({slots = {}, flags = {}, nextChunk, dialog, link, download}) => {
+  model.on("msg:custom", ({slots = {}, flags = {}, chunk, dialog, link, download}) => {
     Object.assign(document.body.dataset, flags)
     for (const [name, html] of Object.entries(slots)) {
       const template = Object.assign(document.createElement("template"), {innerHTML: html})
@@ -118,7 +120,7 @@ export function render({model}) {
         if (current() !== before) current()?.scrollIntoView({block: "nearest"})
       }
     }
-    if (nextChunk) chunks.shift()?.arrayBuffer().then((bytes) => send("upload-chunk", bytes))
+    if (chunk) sendChunk(chunk)
     if (dialog !== undefined) showDialog(dialog)
     if (link) {
       // Browsers limit how often the address may change, and notes change it with every key.

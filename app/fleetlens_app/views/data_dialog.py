@@ -9,7 +9,7 @@ from zoneinfo import available_timezones
 from fleetlens.io.options import ROLES
 from fleetlens_app.source import DEMO_TITLES, Source
 from fleetlens_app.state.session import Session
-from fleetlens_app.uploads import MOST_BYTES, Folder, Transfer
+from fleetlens_app.uploads import MOST_BYTES, Chunk, Folder, Transfer
 from fleetlens_app.views.surface import Surface
 
 _ZONES = sorted(available_timezones())
@@ -97,11 +97,12 @@ class DataDialog:
         self._transfer = weakref.ref(transfer)  # its job owns it, so a cancelled upload leaves no files
 
         def receive() -> Source:
-            folder = transfer.receive(lambda: jobs.post(lambda: self._surface.send(nextChunk=True)))
+            folder = transfer.receive(lambda chunk: jobs.post(lambda: self._surface.send(chunk=[*chunk])))
             return Source(folder.paths, upload=folder)
 
         jobs.submit("load", receive, self._session.open, title="Uploading")
 
-    def _take_chunk(self, chunk: bytes) -> None:
+    def _take_chunk(self, answer: tuple[list[Any], bytes]) -> None:
+        chunk, contents = answer
         if transfer := self._transfer():
-            transfer.offer(chunk)
+            transfer.offer(Chunk(*chunk), contents)

@@ -19,7 +19,7 @@ class Channel(JSComponent):
 
     def send(self, message: dict[str, Any]) -> None:
         # Not `_send_msg`: Panel's own queue can strand a message while the socket is busy. Bokeh's cannot.
-        for model, _ in self._models.values():
+        for model in {model for model, _ in self._models.values()}:  # a template lists each model twice
             model.document.callbacks.send_event(ESMEvent(model=model, data=message))
 
     def _handle_msg(self, message: dict[str, Any]) -> None:
@@ -36,9 +36,9 @@ class Surface:
     def __init__(self, mailbox: Mailbox, on_error: Callable[[str], object]) -> None:
         self.channel = Channel(self._receive)
         self._mailbox, self._on_error = mailbox, on_error
-        self._actions: dict[str, Callable[[Any], object]] = {"ready": self._send_all}
-        self._slots: dict[str, str] = {}
-        self._flags: dict[str, str] = {}
+        self._actions: dict[str, Callable[[Any], object]] = {"ready": self._start}
+        self._page: dict[str, dict[str, str]] = {"slots": {}, "flags": {}}
+        self._unsent: dict[str, dict[str, str]] = {}
         self._ready = False
 
     def on(self, action: str, handler: Callable[[Any], object]) -> None:
@@ -51,22 +51,29 @@ class Surface:
 
     def fill(self, slot: str, html: str) -> None:
         """Fill a slot with HTML from `render`."""
-        self._slots[slot] = html
-        self.send(slots={slot: html})
+        self._set("slots", slot, html)
 
     def flag(self, **flags: str) -> None:
         """Set ``data-`` attributes of the body, by which the style sheet shows and hides things."""
-        if not flags.items() <= self._flags.items():
-            self._flags |= flags
-            self.send(flags=flags)
+        for name, value in flags.items():
+            self._set("flags", name, value)
 
     def send(self, **message: Any) -> None:
-        if self._ready:
+        """Send a message to surface.js, along with what has changed on the page."""
+        if self._ready and (message := self._unsent | message):
+            self._unsent = {}
             self.channel.send(message)
 
-    def _send_all(self, link: str) -> None:
+    def _set(self, kind: str, name: str, value: str) -> None:
+        """Changes that come together travel together, so the browser lays out once."""
+        if self._page[kind].get(name) != value:
+            if not self._unsent:
+                self._mailbox.post(self.send)
+            self._page[kind][name] = self._unsent.setdefault(kind, {})[name] = value
+
+    def _start(self, link: str) -> None:
         self._ready = True
-        self.send(slots=self._slots, flags=self._flags)
+        self.send()
         if link:
             self._act({"action": "link", "value": link})
 
