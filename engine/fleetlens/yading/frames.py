@@ -168,13 +168,16 @@ def _bridge_gaps(means: np.ndarray) -> None:
 @kernel
 def _standardise(means: np.ndarray, values: np.ndarray) -> None:
     """Use the spread of the steps, not of the frames, so that a flat but noisy series stays flat."""
-    centre = _known_mean(values)
-    squares, count = 0.0, 0.0
+    guess = _known_mean(means)  # So near the mean that one pass over the steps loses no digits.
+    total, squares, count = 0.0, 0.0, 0
     for step in range(len(values)):
-        known = abs(values[step]) < np.inf
-        squares += (values[step] - centre) ** 2 if known else 0.0
-        count += 1.0 if known else 0.0
-    spread = np.sqrt(squares / count)
+        gap = values[step] - guess
+        known = abs(gap) < np.inf
+        gap = gap if known else 0.0
+        total += gap
+        squares += gap * gap
+        count += known
+    centre, spread = guess + total / count, np.sqrt(squares / count - (total / count) ** 2)
     varies = spread > 1e-14 * abs(centre)
     for frame in range(len(means)):
         means[frame] = (means[frame] - centre) / spread if varies else 0.0
