@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from copy import copy
 from functools import partial
 from numbers import Integral, Real
-from typing import Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +20,7 @@ from fleetlens.yading.cut import cut_survey, judge
 from fleetlens.yading.frames import Reduction, plan_reduction, reduce_series
 from fleetlens.yading.radii import inflection_radii
 from fleetlens.yading.rare import smallest_group_seen
+from fleetlens.yading.subset import Subset, checked_rows
 from fleetlens.yading.survey import Placement, place_in_first, place_in_second, survey_fleet
 
 _PILOT_SIZE = 128
@@ -71,13 +72,14 @@ class Yading(ClusterMixin, BaseEstimator):
         self.detail = detail
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: None = None) -> Self:
+    def fit(self, X: ArrayLike, y: None = None, *, rows: ArrayLike | None = None) -> Self:
         """Group the rows of ``X``, (hosts, steps), in which NaN and infinity mark missing values.
 
+        With the integers ``rows``, the result is that for ``X[rows]``, which is never held whole.
         A Dask array gives the same results, and its series stay on the workers.
         """
         self._check_options()
-        series = self._series(X, reset=True)
+        series = self._series(X, reset=True, rows=rows)
         rng = np.random.default_rng(self.random_state)
         with serial_blas():
             plan = partial(
@@ -117,11 +119,11 @@ class Yading(ClusterMixin, BaseEstimator):
             place_in_second(frames, self._locator, placement)
         return self._numbering[self._judge(placement, present)[0]]
 
-    def _series(self, X: ArrayLike, *, reset: bool) -> Rows:
+    def _series(self, X: ArrayLike, *, reset: bool, rows: ArrayLike | None = None) -> Rows:
         check = partial(validate_data, self, reset=reset, ensure_all_finite=False)
         if not is_dask(X):
-            return Rows(check(X))
-        series = rows_of(X)
+            return Rows(check(X) if rows is None else Subset(check(X), rows))
+        series = rows_of(X if rows is None else cast(Any, X)[checked_rows(rows, np.shape(X)[0])])
         # scikit-learn would gather the array to check it, so it checks a likeness of one row.
         check(np.zeros((min(len(series), 1), *series.array.shape[1:]), series.array.dtype))
         return series

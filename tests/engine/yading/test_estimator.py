@@ -99,6 +99,21 @@ def test_any_layout_gives_the_same_groups(fleet, tmp_path):
         np.testing.assert_array_equal(Yading().fit_predict(layout), expected)
 
 
+@pytest.mark.parametrize("n_silent", [0, 7900])
+def test_fitting_some_rows_equals_fitting_their_copy(fleet, n_silent):
+    values, rows = fleet.values[:, 10:].copy(), np.random.default_rng(0).permutation(8000)[:3000]
+    values[:n_silent] = np.nan
+    in_place, copied = Yading().fit(values, rows=rows), Yading().fit(values[rows])
+    for name in ("labels_", "outlier_scores_", "frames_"):
+        np.testing.assert_array_equal(getattr(in_place, name), getattr(copied, name))
+
+
+@pytest.mark.parametrize("rows", [[], [5], [-1], [0.5], [[0]], [True] * 5], ids=str)
+def test_bad_rows_are_named(rows):
+    with pytest.raises(ValueError, match=r"^rows must be .* from 0 to 4"):
+        Yading().fit(np.eye(5), rows=rows)
+
+
 @pytest.mark.parametrize("options", [{"detail": -2}, {"detail": 3}, {"radii": "kdis"}, {"radii": [0.3, 1]}])
 def test_a_recut_equals_a_fresh_fit_and_leaves_its_source(values, fitted, options):
     before = fitted.labels_.copy()
