@@ -4,9 +4,12 @@ import secrets
 import signal
 import sys
 import threading
+from typing import Any
 
 import panel as pn
 import panel.auth
+from bokeh.server.protocol_handler import ProtocolHandler
+from bokeh.server.views import ws
 
 from fleetlens_app import guards
 from fleetlens_app.offer import Offer
@@ -36,6 +39,7 @@ def serve(
 def prepare(offer: Offer) -> None:
     """Make the server safe by default, and get the first answer ready while the browser starts."""
     guards.install()
+    vars(ws).update(ProtocolHandler=OpenTabsOnly)
     # Panel's login page would fetch its logo from a CDN.
     vars(panel.auth).update(CDN_DIST="static/extensions/panel/")
     threading.Thread(target=_warm_up, args=[offer], name="warm-up", daemon=True).start()
@@ -46,6 +50,13 @@ def open_page(offer: Offer) -> pn.Template:
     from fleetlens_app.page import build_page
 
     return build_page(offer)
+
+
+class OpenTabsOnly(ProtocolHandler):
+    """A tab's last message can arrive just after it has closed, which Bokeh would log as an error."""
+
+    async def handle(self, message: Any, connection: Any) -> Any:
+        return await super().handle(message, connection) if connection._session else None
 
 
 def _warm_up(offer: Offer) -> None:

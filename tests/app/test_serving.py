@@ -1,9 +1,18 @@
+import asyncio
 import http.client
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
+from bokeh.document import Document
+from bokeh.protocol import Protocol
+from bokeh.server.connection import ServerConnection
+from bokeh.server.session import ServerSession
+from bokeh.server.views import ws
+from tornado.ioloop import IOLoop
 
+from fleetlens_app.server import OpenTabsOnly
 from support.serving import REPOSITORY, SCRIPTS, fleetlens_serve, free_port, panel_serve
 
 
@@ -27,6 +36,28 @@ def test_listens_on_loopback_only(server):
 def test_refuses_a_foreign_host_header(server):
     assert status(server, "localhost") == status(server, "127.0.0.1") == 200
     assert status(server, "rebound.example") == 403
+
+
+@pytest.mark.parametrize(
+    ("handler", "closed", "reply"),
+    [
+        (OpenTabsOnly, False, "PULL-DOC-REPLY"),
+        (OpenTabsOnly, True, None),
+        (ws.ProtocolHandler, True, "ERROR"),
+    ],
+)
+def test_a_message_that_outlives_its_tab_is_dropped_where_bokeh_would_fail(handler, closed, reply):
+    async def deliver():
+        connection = ServerConnection(
+            Protocol(), None, None, ServerSession("tab", Document(), IOLoop.current())
+        )
+        if closed:
+            connection.detach_session()
+        return await handler().handle(Protocol().create("PULL-DOC-REQ"), connection)
+
+    with ThreadPoolExecutor() as thread:  # Playwright may be running a loop on this one
+        answer = thread.submit(asyncio.run, deliver()).result()
+    assert (answer and answer.msgtype) == reply
 
 
 @pytest.mark.parametrize("command", [["panel", "serve", "app"], ["fleetlens", "serve"]])
