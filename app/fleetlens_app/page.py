@@ -21,6 +21,7 @@ from fleetlens_app.views.members import Members
 from fleetlens_app.views.radii import Radii
 from fleetlens_app.views.regime_controls import RegimeControls
 from fleetlens_app.views.regime_details import RegimeDetails
+from fleetlens_app.views.stretch import StretchDialog
 from fleetlens_app.views.surface import Surface
 from fleetlens_app.views.timeline import Timeline
 
@@ -45,6 +46,7 @@ def build_page(offer: Offer) -> pn.Template:
         Graphs,
         Events,
         RegimeDetails,
+        StretchDialog,
         Handover,
     ):
         view(surface, session)
@@ -52,7 +54,7 @@ def build_page(offer: Offer) -> pn.Template:
         Lines(session).plot,
         FleetMap(session).plot,
         Radii(surface, session).plot,
-        Timeline(session).plot,
+        Timeline(surface, session).plot,
     ]
 
     page = pn.Template(_TEMPLATE)

@@ -108,6 +108,23 @@ def test_a_stretch_can_be_marked_as_normal(host):
     assert host.settle().data("score", "y") == before
 
 
+def test_many_metrics_turn_pages_and_an_events_own_come_first(console, tmp_path):
+    values = np.random.default_rng(0).normal(size=(2000, 20))
+    values[:, 19] = values[:, 18] + 0.1 * values[:, 19]
+    values[1500, 18:] = 2, -2
+    pd.DataFrame(values).add_prefix("m").add_suffix("_ms").to_parquet(tmp_path / "wide.parquet")
+    console.upload(tmp_path / "wide.parquet")
+    expect(console(".events li")).to_have_count(1)
+    seen = console.settle().data("lane-names", "text")[1:]
+    assert {name[:3] for name in seen[:2]} == {"m18", "m19"}
+    while (onward := console.page.get_by_label("Next metrics")).is_enabled():
+        onward.click()
+        seen += console.settle().data("lane-names", "text")[1:]
+    assert len(set(seen)) == len(seen) == 20
+    expect(console(".graphs .foot")).to_contain_text("14 most connected of 20")
+    expect(console(".regime .broken")).to_have_count(1)
+
+
 def test_a_click_on_the_scores_chooses_the_number_of_regimes(host):
     expect(host(".counts [aria-pressed=true]")).to_have_text(str(host(".regime").count()))
     expect(host(".comparison")).to_contain_text("iowait")

@@ -57,6 +57,14 @@ def test_a_triage_by_keyboard_alone(console):
         raise AssertionError(f"Tab never reaches {selector}")
 
     expect(press_on(".explanation button")("nav")).to_contain_text("rack = r17")
+    press_on("[data-action=list-steps]")
+    console.page.keyboard.type("12:00")
+    expect(press_on("#stretch .in-fleet")("[data-action=clear-window]")).to_contain_text("12:00 to 23:58")
+    press_on(".radii .link")
+    console.page.keyboard.press("Control+A")
+    console.page.keyboard.type("1000\n")
+    expect(console(".radii option:checked")).to_have_text("By hand")
+    expect(console(".card")).to_have_count(1)
     expect(press_on(".members td button")(".regime").first).to_be_visible()
     expect(press_on("[aria-label^=Switch][type=range]", "ArrowRight")("output").first).not_to_contain_text(
         "auto"

@@ -49,6 +49,18 @@ _SECONDS_UNTIL_DRAWN = """window.secondsUntilDrawn = async (finished) => {
     return (performance.now() - start) / 1000
 }"""
 
+# Bokeh's server acknowledges each message, so a slow server is not mistaken for an idle one.
+_COUNT_UNANSWERED = """{
+    window.unanswered = 0
+    const send = WebSocket.prototype.send
+    const answered = ({data}) => { window.unanswered -= /^[^}]*"msgtype": ?"(OK|ERROR)"/.test(data) }
+    WebSocket.prototype.send = function (data) {
+        this.addEventListener("message", answered)
+        window.unanswered += /^[^}]*"msgtype": ?"PATCH-DOC"/.test(data)
+        send.call(this, data)
+    }
+}"""
+
 
 class Console:
     """One tab. It notes every script error, and every request that leaves the server."""
@@ -62,6 +74,7 @@ class Console:
         page.on("pageerror", lambda error: self.faults.append(str(error)))
         page.on("request", lambda request: request.url.startswith(local) or self.faults.append(request.url))
         page.add_init_script(_SECONDS_UNTIL_DRAWN)
+        page.add_init_script(_COUNT_UNANSWERED)
         page.goto(url)
 
     def start_timing(self, selector, value=None):
@@ -83,7 +96,7 @@ class Console:
         """Wait until the server has no work left for this tab."""
         self.page.wait_for_function(
             """() => {
-                if (document.body?.dataset.busy !== "no") window.idleSince = null
+                if (document.body?.dataset.busy !== "no" || window.unanswered) window.idleSince = null
                 else window.idleSince ??= performance.now()
                 const settled = window.idleSince && performance.now() - window.idleSince > 350
                 if (settled) window.idleSince = null

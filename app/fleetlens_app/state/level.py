@@ -142,7 +142,7 @@ def _fit(scope: Scope, settings: Settings, values: np.ndarray) -> fl.Yading:
     if everyone and settings == Settings(settings.metric) and scope.dataset.groupings:
         return scope.dataset.groupings[settings.metric]
     model = fl.Yading(compare=settings.compare, ordered=scope.dataset.fleet.ordered)
-    return model.fit(values if everyone else values[scope.rows])
+    return model.fit(values, rows=None if everyone else scope.rows)
 
 
 def label_table(level: Level, given_names: dict[str, str]) -> pd.DataFrame:

@@ -18,6 +18,7 @@ function patchElement(old, node) {
   const isField = old.matches(":is(select, textarea, input):not([type=file], form *)")
   const value = node.value
   const typed = old.value
+  if (old.dataset.subject !== node.dataset.subject) old.scrollTop = 0  // a list of other things
   for (const name of old.getAttributeNames()) {
     if (!node.hasAttribute(name) && name !== "open") old.removeAttribute(name)
   }

@@ -16,6 +16,7 @@ from fleetlens_app.state.session import Session
 from fleetlens_app.views.plots import INK, ImageLayer, new_plot, on_viewport_change, set_range, viewport
 
 _MOST_DOTS = 1000
+_MOST_SELECTED_DOTS = 200  # on top of a picture, in which so few would be lost
 _CELL_PIXELS = 3
 _TAP_PIXELS = 12
 _NAME_PIXELS = 15
@@ -130,9 +131,12 @@ def _draw(selection: Selection, view: Viewport) -> _Drawing:
     palette = [NEUTRAL, *(group.colour for group in level.groups.values() if group.label >= 0)]
     colours = [*(colour + "90" for colour in palette), selection.colour + "ff"]
     layers = np.where(selection.mask, len(palette), labels + 1)
+    image = None
     if len(visible) > _MOST_DOTS:
         cells = view._replace(width=-(-view.width // _CELL_PIXELS), height=-(-view.height // _CELL_PIXELS))
-        return _Drawing(shade_points(level.points, layers, colours, cells), _NO_DOTS, names)
+        image = shade_points(level.points, layers, colours, cells)
+        selected = visible[selection.mask[visible]]
+        visible = selected if len(selected) <= _MOST_SELECTED_DOTS else selected[:0]
     visible = visible[np.argsort(layers[visible], kind="stable")]
     dots = {
         "x": x[visible],
@@ -141,4 +145,4 @@ def _draw(selection: Selection, view: Viewport) -> _Drawing:
         "host": level.fleet.ids[level.scope.rows[visible]].tolist(),
         "group": [level.groups[label].name for label in labels[visible]],
     }
-    return _Drawing(None, dots, names)
+    return _Drawing(image, dots, names)

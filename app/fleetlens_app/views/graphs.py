@@ -1,8 +1,11 @@
 """A dependency graph for each regime, all on one layout."""
 
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from fleetlens.summaries.runs import runs
 from fleetlens.wording import regime_name
@@ -12,7 +15,7 @@ from fleetlens_app.state.session import Session
 from fleetlens_app.views.surface import Surface
 
 _MOST_EDGES = 24
-_MOST_NAMED_NODES = 16
+_MOST_NODES = 14
 _RADIUS = 58 + 0j
 _STRETCH = 1.45  # the circle is drawn as an ellipse, to suit a card
 
@@ -22,7 +25,6 @@ class _Node(NamedTuple):
     at: complex
     radius: float
     betweenness: float
-    named: bool
 
 
 class _Edge(NamedTuple):
@@ -39,13 +41,14 @@ class Graphs:
 
     def _show(self, *events: object) -> None:
         regimes, judgement, event = self._state.regimes, self._state.judgement, self._state.event
-        cards = []
+        cards, channels = [], []
         if regimes:
+            channels = _channels(self._state.fitted.graphs, event.broken if event else [])
             rows = np.bincount(regimes.labels, minlength=len(regimes.graphs))
             stretches = np.bincount(runs(regimes.labels).labels, minlength=len(regimes.graphs))
             for label in np.argsort(regimes.numbers):
                 number, graph = regimes.numbers[label], regimes.graphs[label]
-                nodes = _nodes(graph)
+                nodes = _nodes(graph, channels)
                 lit = bool(event) and number == judgement.regimes.numbers[event.regime]
                 cards.append(
                     {
@@ -56,6 +59,7 @@ class Graphs:
                         "stretches": stretches[label],
                         "nodes": nodes.values(),
                         "edges": _edges(graph, nodes),
+                        "strongest": _joining_first(graph.edges).head(2),
                         "lit": lit,
                         "broken": [
                             (nodes[a].at, nodes[b].at) for a, b in event.broken if {a, b} <= nodes.keys()
@@ -64,27 +68,43 @@ class Graphs:
                         else [],
                     }
                 )
-        self._surface.show("graphs", regimes=regimes, cards=cards, names=self._notebook.notes.names)
+        names = self._notebook.notes.names
+        self._surface.show("graphs", regimes=regimes, cards=cards, n_drawn=len(channels), names=names)
 
 
-def _nodes(graph: Graph) -> dict[str, _Node]:
-    """The channels around an ellipse, in their own order; the larger, the more paths pass through."""
-    count = len(graph.betweenness)
+def _joining_first(edges: pd.DataFrame) -> pd.DataFrame:
+    """That a metric follows itself says least."""
+    return edges.iloc[np.argsort(edges["source"] == edges["target"], kind="stable")]
+
+
+def _channels(graphs: list[Graph], broken: Sequence[tuple[str, str]]) -> list[str]:
+    """The channels to draw, in their own order. Of too many, those on broken and then on strong edges."""
+    channels = list(graphs[0].betweenness.index)
+    if len(channels) <= _MOST_NODES:
+        return channels
+    edges = pd.concat([graph.edges for graph in graphs]).sort_values("strength", key=abs, ascending=False)
+    ends = chain(*broken, *_joining_first(edges)[["source", "target"]].to_numpy(), channels)
+    wanted = list(dict.fromkeys(ends))[:_MOST_NODES]
+    return [channel for channel in channels if channel in wanted]
+
+
+def _nodes(graph: Graph, channels: list[str]) -> dict[str, _Node]:
+    """The channels around an ellipse; the larger, the more paths pass through."""
+    count, betweenness = len(channels), graph.betweenness[channels]
     circle = _RADIUS * np.exp(2j * np.pi * (np.arange(count) / max(count, 1) - 0.25)) * (count > 1)
     places = circle.real * _STRETCH + 1j * circle.imag
-    most = graph.betweenness.max() or 1
-    named = set(graph.betweenness.nlargest(count if count <= _MOST_NAMED_NODES else 5).index)
-    scale = 1 if count <= _MOST_NAMED_NODES else 0.55
+    most = betweenness.max() or 1
     return {
-        name: _Node(name, place, scale * (3.5 + 3.5 * value / most), value, name in named)
-        for (name, value), place in zip(graph.betweenness.items(), places, strict=True)
+        name: _Node(name, place, 3.5 + 3.5 * value / most, value)
+        for (name, value), place in zip(betweenness.items(), places, strict=True)
     }
 
 
 def _edges(graph: Graph, nodes: dict[str, _Node]) -> list[_Edge]:
     """The strongest edges, strongest first: straight at lag 0, else a bent arrow or a loop."""
     drawn: dict[tuple[str, str, bool], _Edge] = {}
-    for edge in graph.edges.itertuples():
+    edges = graph.edges[graph.edges[["source", "target"]].isin(list(nodes)).all(axis=1)]
+    for edge in edges.itertuples():
         if len(drawn) == _MOST_EDGES:
             break
         if (key := (edge.source, edge.target, edge.lag > 0)) not in drawn:

@@ -6,7 +6,7 @@ import numpy as np
 from bokeh.models import HoverTool, PlainText, WheelZoomTool
 
 from fleetlens.summaries.lines import envelope, value_range
-from fleetlens.summaries.profiles import evenly, most_typical
+from fleetlens.summaries.profiles import evenly, most_typical, profile
 from fleetlens.wording import moments
 from fleetlens_app.palette import ALARM, NEUTRAL
 from fleetlens_app.shading import MOST_LINES, shade_lines
@@ -20,6 +20,7 @@ from fleetlens_app.views.plots import (
     on_viewport_change,
     set_range,
     viewport,
+    widened,
 )
 from fleetlens_app.views.time_axis import Brush, TimeAxis
 
@@ -67,20 +68,22 @@ class Lines:
         self.plot.yaxis.axis_label = PlainText(
             level.settings.metric + (f" ({level.unit})" if level.unit else "")
         )
-        set_range(self.plot.y_range, *_extent(selection), margin=0.04)
-        self.plot.x_range.start, self.plot.x_range.end = axis.edges(
-            np.array([_first_shown(selection), len(axis.positions)])
-        )
+        n_peers = _PEERS_DRAWN if selection.is_finding else 0
+        peers = self._peer_rows = most_typical(level.values, selection.peers, n_peers)
+        first = _first_shown(selection)
+        set_range(self.plot.y_range, *_extent(selection, peers, 0), margin=0.04)
+        if first:
+            self.plot.y_range.start, self.plot.y_range.end = widened(*_extent(selection, peers, first), 0.04)
+        self.plot.x_range.start, self.plot.x_range.end = axis.edges(np.array([first, len(axis.positions)]))
         self._redraw()
 
     def _redraw(self) -> None:
         if not (selection := self._state.selection):
             return
-        view, values = viewport(self.plot), selection.level.values
+        view, values, peers = viewport(self.plot), selection.level.values, self._peer_rows
         in_steps = view._replace(x=self._axis.steps(view.x))
 
         def shade() -> list[np.ndarray | None]:
-            peers = most_typical(values, selection.peers, _PEERS_DRAWN if selection.is_finding else 0)
             layers = [(peers, NEUTRAL), (evenly(selection.rows, MOST_LINES), selection.colour)]
             return [
                 shade_lines(values, rows, colour, in_steps) if len(rows) else None for rows, colour in layers
@@ -106,9 +109,9 @@ def _first_shown(selection: Selection) -> int:
     return max(n_steps - max(12 * (n_steps - selection.onset), 60), 0)
 
 
-def _extent(selection: Selection) -> tuple[float, float]:
-    """The range of the selection's values, and of the median that they are compared with."""
-    sample = selection.level.values[evenly(selection.rows, _HOSTS_FOR_RANGE)]
+def _extent(selection: Selection, peers: np.ndarray, first: int) -> tuple[float, float]:
+    """The range of the selection's values from a step on, and of what they are compared with."""
+    sample = selection.level.values[evenly(selection.rows, _HOSTS_FOR_RANGE), first:]
     extremes = [extreme.reduce(sample, axis=None) for extreme in (np.fmin, np.fmax)]
-    peers = selection.peer_profile
-    return value_range(np.append(peers if selection.is_finding else peers.median, extremes))
+    others = np.vstack([selection.peer_profile.median, *profile(selection.level.values, peers)])
+    return value_range(np.append(others[:, first:], extremes))

@@ -73,9 +73,13 @@ class Columns:
         self.source.data = {column: [] for column in self.source.data}
 
 
+def widened(low: float, high: float, margin: float) -> tuple[float, float]:
+    return low - margin * (high - low), high + margin * (high - low)
+
+
 def set_range(axis_range: Range1d, low: float, high: float, margin: float = 0.0) -> None:
     """Show this range, and come back to it on a reset."""
-    start, end = low - margin * (high - low), high + margin * (high - low)
+    start, end = widened(low, high, margin)
     axis_range.update(reset_start=start, reset_end=end, start=start, end=end)
 
 

@@ -1,5 +1,7 @@
 """The kdis curve with its density radii, which can be dragged."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from bokeh.models import ColumnDataSource, PointDrawTool
 
@@ -32,6 +34,7 @@ class Radii:
         state.param.watch(self._show, ["level", "settings"])
         self._handles.on_change("data", lambda attr, old, new: self._dragged())
         surface.on("radii", lambda radii: state.regroup(radii=radii, detail=0))
+        surface.on("type-radii", self._typed)
 
     def _show(self, *events: object) -> None:
         level, settings = self._state.level, self._state.settings
@@ -41,6 +44,7 @@ class Radii:
         if settings != level.settings:
             return
         kdis, radii = level.model.kdis_, level.model.radii_
+        self._surface.show("radii_form", radii=radii)
         # Duplicates lie at distance zero, for which a logarithmic axis has no place.
         distances = np.append(kdis, radii)
         low, high = value_range(np.log(distances[distances > 0]))
@@ -52,7 +56,14 @@ class Radii:
         set_range(self.plot.x_range, 0, max(len(kdis), 1), margin=0.04)
         set_range(self.plot.y_range, floor / 1.5, np.exp(high) * 1.5)
 
+    def _typed(self, form: dict[str, list[str]]) -> None:
+        self._surface.send(dialog="")
+        self._set_radii(map(float, form["radii"][0].split()))
+
+    def _set_radii(self, radii: Iterable[float]) -> None:
+        self._state.regroup(radii=tuple(sorted(radii)), detail=0)
+
     def _dragged(self) -> None:
         radii = np.array(self._handles.data["y"], float)
         if len(radii) and not np.array_equal(radii, self._shown):
-            self._state.regroup(radii=tuple(sorted(radii.tolist())), detail=0)
+            self._set_radii(radii.tolist())

@@ -15,6 +15,7 @@ from fleetlens_app.views.time_axis import TimeAxis
 
 LINE_BOTTOM, LINE_TOP = 0.08, 0.72  # within a lane of height 1, whose name stands above
 LETTERS = {"anchor": "center", "text_color": "#10151c", "text_font_size": "12px", "text_font_style": "bold"}
+MARK_PIXELS = 20
 _LETTER_PIXELS = 10
 
 
@@ -27,7 +28,7 @@ class Visible(NamedTuple):
 
 
 class Ribbon:
-    """Stands on y = 1, and washes the lanes below in its colours."""
+    """A band at the top, which washes the lanes below in its colours."""
 
     def __init__(self, plot: figure) -> None:
         self._data = Columns("ribbon", "left", "right", "middle", "colour", "name")
@@ -43,8 +44,10 @@ class Ribbon:
         self._band = plot.quad(top=2, bottom=1, **stretches).glyph
         self._letters = plot.text("middle", 1, "name", source=source, **LETTERS).glyph
 
-    def place(self, bottom: float, top: float) -> None:
-        self._wash.bottom, self._band.top, self._letters.y = bottom, top, (1 + top) / 2
+    def place(self, bottom: float, base: float, top: float) -> None:
+        self._wash.update(bottom=bottom, top=base)
+        self._band.update(bottom=base, top=top)
+        self._letters.y = (base + top) / 2
 
     def draw(self, regimes: Regimes | None, visible: Visible, names: dict[str, str]) -> None:
         if not regimes:
@@ -75,7 +78,7 @@ class ScoreLane:
     def __init__(self, plot: figure) -> None:
         self._line = Columns("score", "x", "y")
         self._threshold = Columns("threshold", "y")
-        self._events = Columns("events", "left", "right", "middle", "rank", "size")
+        self._events = Columns("events", "left", "right", "middle", "y", "rank", "size")
         self._chosen = Columns("chosen-event", "left", "right")
         plot.vstrip(
             "left", "right", source=self._chosen.source, color=ALARM, fill_alpha=0.07, line_dash=[3, 3]
@@ -83,10 +86,10 @@ class ScoreLane:
         plot.hspan("y", source=self._threshold.source, color=NEUTRAL, line_dash=[4, 3])
         plot.line("x", "y", source=self._line.source, color=ALARM)
         marks = {"source": self._events.source, "color": ALARM}
-        plot.segment("left", 0.86, "right", 0.86, line_width=2, **marks)
-        plot.scatter("middle", 0.86, size="size", **marks)
+        plot.segment("left", "y", "right", "y", line_width=2, **marks)
+        plot.scatter("middle", "y", size="size", **marks)
         font = {"text_color": "white", "text_font_size": "10px", "text_font_style": "bold"}
-        plot.text("middle", 0.86, "rank", source=self._events.source, anchor="center", **font)
+        plot.text("middle", "y", "rank", source=self._events.source, anchor="center", **font)
 
     def draw(self, judgement: Judgement | None, visible: Visible) -> dict[float, str]:
         """Draw, and return the lane's axis labels."""
@@ -103,14 +106,14 @@ class ScoreLane:
         self._threshold.set(y=[LINE_BOTTOM + scale * np.log1p(1)])
         return {LINE_BOTTOM: "0", LINE_TOP: number(highest)}
 
-    def mark(self, events: list, chosen: object, axis: TimeAxis) -> None:
+    def mark(self, events: list, chosen: object, axis: TimeAxis, y: float, x_per_pixel: float) -> None:
+        """Number the events at height ``y``. Of marks that overlap, the chosen or the worst shows."""
         left, right = axis.edges(np.array([[event.start, event.stop] for event in events]).reshape(-1, 2).T)
         picked = [event is chosen for event in events]
         self._chosen.set(left=left[picked], right=right[picked])
-        self._events.set(
-            left=left,
-            right=right,
-            middle=(left + right) / 2,
-            rank=[str(rank + 1) for rank in range(len(events))],
-            size=[19 if is_picked else 15 for is_picked in picked],
-        )
+        middle, sizes = (left + right) / 2, np.zeros(len(events))
+        for rank in np.argsort(np.logical_not(picked), kind="stable"):
+            if (abs(middle[sizes > 0] - middle[rank]) > 0.8 * MARK_PIXELS * x_per_pixel).all():
+                sizes[rank] = MARK_PIXELS - (1 if picked[rank] else 5)
+        ranks = [str(rank + 1) if size else "" for rank, size in enumerate(sizes)]
+        self._events.set(left=left, right=right, middle=middle, y=[y] * len(events), rank=ranks, size=sizes)

@@ -1,0 +1,64 @@
+"""The timeline's metrics, a lane each. Lane i spans y = −i−1 to −i."""
+
+import numpy as np
+import pandas as pd
+from bokeh.models import HoverTool, LabelSet
+from bokeh.plotting import figure
+
+from fleetlens.summaries.lines import envelope, value_range
+from fleetlens.summaries.profiles import percentiles
+from fleetlens.wording import moments, number
+from fleetlens_app.state.regimes import Host
+from fleetlens_app.views.plots import INK, Columns
+from fleetlens_app.views.ribbon import LINE_BOTTOM, LINE_TOP, Visible
+
+
+class Lanes:
+    def __init__(self, plot: figure) -> None:
+        self._lines, self._names = Columns("lanes", "x", "y"), Columns("lane-names", "y", "text")
+        self._readout = Columns("readout", "x")
+        plot.line("x", "y", source=self._lines.source, line_alpha=0.8).glyph.tags = INK
+        font = {"text_font_size": "11.5px", "text_font_style": "bold", "tags": INK}
+        plot.add_layout(
+            LabelSet(x=6, x_units="screen", y="y", text="text", source=self._names.source, **font)
+        )
+        probe = plot.line("x", 0, source=self._readout.source, line_alpha=0)
+        self._hover = HoverTool(
+            renderers=[probe], mode="vline", visible=False, limit=1, point_policy="follow_mouse"
+        )
+        plot.add_tools(self._hover)
+
+    def open(self, host: Host) -> None:
+        self._host, self._table = host, host.frame
+        if host.members:
+            medians = percentiles(host.frame.to_numpy().reshape(len(host.members), -1), [0.5])
+            self._table = pd.DataFrame(medians.reshape(-1, host.frame.shape[1]), columns=host.frame.columns)
+
+    def draw(self, metrics: list[str], visible: Visible) -> dict[float, str]:
+        """Draw these metrics, and return the lanes' axis labels."""
+        axis, rows, points = visible
+        steps, values = envelope(self._table.iloc[rows][metrics].to_numpy(), points)
+        steps = steps + rows.start
+        x, ys = axis.positions[steps], []
+        ticks: dict[float, str] = {}
+        for lane, series in enumerate(values.T):
+            low, high = value_range(series)
+            bottom, top = LINE_BOTTOM - 1 - lane, LINE_TOP - 1 - lane
+            ys.append((bottom + (series - low) * ((top - bottom) / (high - low))).astype(np.float32))
+            ticks |= {round(bottom, 2): number(low), round(top, 2): number(high)}
+        # One line runs through all lanes, broken between them by a NaN.
+        broken = np.column_stack([ys, np.full(len(ys), np.nan, np.float32)])
+        self._lines.set(x=np.tile(np.append(x, x[-1]), len(ys)), y=broken.ravel())
+        readings = {f"lane{lane}": series for lane, series in enumerate(values.T)}
+        self._readout.set(x=x, when=moments(self._host.fleet, steps), **readings)
+        self._name(metrics)
+        return ticks
+
+    def _name(self, metrics: list[str]) -> None:
+        units = self._host.fleet.units
+        names = [f"{metric} ({units[metric]})" if metric in units else metric for metric in metrics]
+        self._hover.tooltips = [("At", "@when"), *((name, f"@lane{lane}") for lane, name in enumerate(names))]
+        texts = (
+            ["", *(f"{name}, median" for name in names)] if self._host.members else ["anomaly score", *names]
+        )
+        self._names.set(y=(LINE_TOP + 0.02 - np.arange(len(texts))).tolist(), text=texts)
