@@ -5,6 +5,7 @@ Tests pin both.
 """
 
 from ipaddress import ip_address
+from pathlib import Path
 from socket import socket
 from typing import Any
 
@@ -25,9 +26,17 @@ def install() -> None:
     vars(bokeh.server.server).update(bind_sockets=_bind, HTTPServer=_guarded_server)
 
 
+def require_password_file(path: str) -> None:
+    """Panel takes the name of a missing file as the password of every user."""
+    if not Path(path).is_file():
+        raise SystemExit(f"fleetlens: There is no file {path} of user names and passwords.")
+
+
 def _bind(address: str | None, port: int) -> tuple[list[socket], int]:
     """Listen on loopback by default, and elsewhere only behind a login."""
     config = pn.config
+    if str(config.basic_auth).endswith(".json"):
+        require_password_file(config.basic_auth)
     has_login = (config.basic_auth or config.oauth_provider) and not (
         config.oauth_optional or config.oauth_guest_endpoints
     )

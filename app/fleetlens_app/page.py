@@ -1,11 +1,9 @@
 """Puts the page together for one browser tab."""
 
-from urllib.parse import quote
-
 import panel as pn
 
 from fleetlens_app.offer import Offer
-from fleetlens_app.rendering import STATIC, STYLE
+from fleetlens_app.rendering import LOGO, STATIC, STYLE, render
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.data_dialog import DataDialog
 from fleetlens_app.views.diagnostics import Diagnostics
@@ -26,10 +24,7 @@ from fleetlens_app.views.surface import Surface
 from fleetlens_app.views.timeline import Timeline
 
 _TEMPLATE = (STATIC / "page.html").read_text(encoding="utf-8")
-_VARIABLES = {
-    "style": STYLE,
-    "logo": "data:image/svg+xml," + quote((STATIC / "logo.svg").read_text(encoding="utf-8")),
-}
+_VARIABLES = {"style": STYLE, "logo": LOGO, "theme": render("theme.js")}
 
 
 def build_page(offer: Offer) -> pn.Template:

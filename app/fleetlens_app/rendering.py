@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -13,6 +14,7 @@ from fleetlens_app.palette import colour
 
 STATIC = Path(__file__).parent / "static"
 STYLE = (STATIC / "console.css").read_text(encoding="utf-8")
+LOGO = "data:image/svg+xml," + quote((STATIC / "logo.svg").read_text(encoding="utf-8"))
 
 _SPARK_POINTS = 160
 
@@ -60,6 +62,8 @@ _templates.filters.update(
 )
 _templates.globals.update(
     zip=zip,
+    STYLE=STYLE,
+    LOGO=LOGO,
     STILL_FALLING=wording.STILL_FALLING,
     colour=colour,
     regime_name=wording.regime_name,

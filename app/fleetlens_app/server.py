@@ -20,6 +20,7 @@ def serve(
 ) -> None:
     """Serve until interrupted. OAuth is set up through Panel's environment variables."""
     if basic_auth:
+        guards.require_password_file(basic_auth)
         pn.config.basic_auth = basic_auth  # type: ignore[misc]
     signal.signal(signal.SIGTERM, lambda *details: sys.exit())  # an orderly exit deletes the uploads
     prepare(offer)
@@ -40,8 +41,8 @@ def prepare(offer: Offer) -> None:
     """Make the server safe by default, and get the first answer ready while the browser starts."""
     guards.install()
     vars(ws).update(ProtocolHandler=OpenTabsOnly)
-    # Panel's login page would fetch its logo from a CDN.
-    vars(panel.auth).update(CDN_DIST="static/extensions/panel/")
+    # Panel's own pages would fetch a logo from a CDN, and its login would lose a link's view.
+    vars(panel.auth).update(CDN_DIST="static/extensions/panel/", BASIC_LOGIN_TEMPLATE=_LoginPage)
     threading.Thread(target=_warm_up, args=[offer], name="warm-up", daemon=True).start()
 
 
@@ -50,6 +51,14 @@ def open_page(offer: Offer) -> pn.Template:
     from fleetlens_app.page import build_page
 
     return build_page(offer)
+
+
+class _LoginPage:
+    @staticmethod
+    def render(**context: Any) -> str:
+        from fleetlens_app.rendering import render
+
+        return render("login.html", **context)
 
 
 class OpenTabsOnly(ProtocolHandler):

@@ -60,9 +60,18 @@ def test_a_message_that_outlives_its_tab_is_dropped_where_bokeh_would_fail(handl
     assert (answer and answer.msgtype) == reply
 
 
-@pytest.mark.parametrize("command", [["panel", "serve", "app"], ["fleetlens", "serve"]])
-def test_refuses_to_listen_beyond_loopback_without_a_login(command):
-    arguments = [SCRIPTS / command[0], *command[1:], "--address", "0.0.0.0", "--port", str(free_port())]
+@pytest.mark.parametrize(
+    "command", [["panel", "serve", "app", "--cookie-secret", "s"], ["fleetlens", "serve"]]
+)
+@pytest.mark.parametrize(
+    ("flags", "refusal"),
+    [
+        (["--address", "0.0.0.0"], "needs a login; add --basic-auth, or set up OAuth."),
+        (["--basic-auth", "mistyped.json"], "no file mistyped.json of user names and passwords."),
+    ],
+)
+def test_refuses_to_start_without_a_sound_login(command, flags, refusal):
+    arguments = [SCRIPTS / command[0], *command[1:], *flags, "--port", str(free_port())]
     result = subprocess.run(arguments, cwd=REPOSITORY, capture_output=True, text=True, timeout=120)
     assert result.returncode == 1
-    assert result.stderr.splitlines()[-1].endswith("needs a login; add --basic-auth, or set up OAuth.")
+    assert result.stderr.splitlines()[-1].endswith(refusal)

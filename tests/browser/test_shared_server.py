@@ -10,16 +10,18 @@ from support.sessions import write_fleet
 def test_a_login_guards_the_page_signs_cases_and_keeps_uploads_with_their_owner(browser, tmp_path):
     (tmp_path / "users.json").write_text(json.dumps({"first": "one", "second": "two"}))
 
-    def log_in(user, password):
-        console = Console(browser, server.url)
-        console.page.locator("input[name=username]").fill(user)
-        console.page.locator("input[name=password]").fill(password)
+    def log_in(console, user, password):
+        console.page.get_by_label("User name").fill(user)
+        console.page.get_by_label("Password").fill(password)
         console.page.keyboard.press("Enter")
         return console
 
     with fleetlens_serve("--demo", "errors", "--basic-auth", tmp_path / "users.json") as server:
-        expect(log_in("first", "two").page.locator("body")).to_contain_text("Invalid")
-        first, second = log_in("first", "one").settle(), log_in("second", "two").settle()
+        first = log_in(Console(browser, server.url), "first", "one")
+        first(".explanation button").first.click()
+        second = Console(browser, first.settle().page.url)
+        expect(log_in(second, "second", "one").page.get_by_role("alert")).to_contain_text("Invalid")
+        expect(log_in(second, "second", "two")("nav")).to_contain_text("cluster = c07")  # the link held
         first.upload(write_fleet(tmp_path / "mine.parquet"))
         expect(first(".source")).to_contain_text("mine.parquet")
         second.page.goto(first.settle().page.url)

@@ -8,7 +8,7 @@ from fleetlens.handover.tables import spreadsheet_csv
 from fleetlens.receipt import counted
 from fleetlens.wording import printable
 from fleetlens_app.handover.snapshot import take_snapshot
-from fleetlens_app.rendering import STYLE, render
+from fleetlens_app.rendering import render
 from fleetlens_app.state.dataset import Dataset
 from fleetlens_app.state.level import label_table
 from fleetlens_app.state.notebook import Notes
@@ -48,7 +48,7 @@ def export(
 
 def html_report(snapshot: dict[str, Any]) -> str:
     """One file that asks nothing of the network."""
-    return render("report.html", snapshot=snapshot, style=STYLE)
+    return render("report.html", snapshot=snapshot)
 
 
 def markdown_summary(snapshot: dict[str, Any]) -> str:
