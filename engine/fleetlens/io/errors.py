@@ -52,3 +52,8 @@ def quoted(text: object) -> str:
     """A cell or a name as it stands in a message."""
     text = str(text)
     return repr(text if len(text) <= 60 else text[:59] + "…")
+
+
+def size_text(count: int) -> str:
+    """A number of bytes as it stands in a message."""
+    return f"{count / 2**30:.3g} GiB" if count >= 2**30 else f"{count / 2**20:.4g} MiB"

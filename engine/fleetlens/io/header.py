@@ -10,6 +10,7 @@ import pandas as pd
 
 from fleetlens.io import words
 from fleetlens.io.errors import Unreadable, quoted
+from fleetlens.io.labels import joined_levels
 from fleetlens.io.units import is_unit
 from fleetlens.receipt import counted
 
@@ -53,20 +54,37 @@ def find_header(head: Sequence[Row]) -> Header:
                 at = next((row for row in order if row < full[0] and _count(filled[row]) > 1), full[0])
                 return Header(None, at, _skipped([head[row] for row in order if row < at]))
             at = texts[-1]
+    return _names_at(_lowest_level(at, filled, usual), head, order, usual)
 
+
+def _lowest_level(at: int, filled: dict[int, Row], usual: dict[int, words.Kind]) -> int:
+    """Of several rows of names above nothing but times and numbers, the last."""
+    if "text" in usual.values() or any(words.names_time(words.key(cell)) for cell in filled[at]):
+        return at
+    texts = takewhile(lambda row: _is_text(filled[row]), (row for row in filled if row > at))
+    return max((row for row in texts if _spans(filled[row], usual) and not _units(filled[row])), default=at)
+
+
+def _names_at(at: int, head: Sequence[Row], order: list[int], usual: dict[int, words.Kind]) -> Header:
+    """The names in row ``at``, with what the rows just above and below it add."""
     above = [head[row] for row in order if row < at]
     names = [cell.strip() for cell in head[at]]
     if above and _groups_columns(above[-1], names):
-        hosts = pd.Series([cell.strip() or None for cell in above.pop()]).ffill().fillna("")
-        names = [
-            f'{name}{{host="{host}"}}' if names.count(name) > 1 else name
-            for name, host in zip_longest(names, hosts, fillvalue="")
-        ]
+        groups = pd.Series([cell.strip() or None for cell in above.pop()]).ffill().fillna("")
+        pairs = zip_longest(names, groups, fillvalue="")
+        names = joined_levels([(name, group) if names.count(name) > 1 else name for name, group in pairs])
     following = next((row for row in order if row > at), None)
-    if following is not None and "number" in usual.values() and (units := _units(head[following])):
-        pairs = zip_longest(names, units, fillvalue="")
-        names = [f"{name} ({unit})" if is_unit(unit) else name for name, unit in pairs]
-        at = following
+    if following is not None and "number" in usual.values():
+        below = head[following]
+        if units := _units(below):
+            pairs = zip_longest(names, units, fillvalue="")
+            names, at = [f"{name} ({unit})" if is_unit(unit) else name for name, unit in pairs], following
+        elif _count(below) == 1 and words.names_time(words.key(below[0])):  # where pandas names the index
+            names[0], at = below[0].strip(), following
+    # R heads no column of row names, so the times stand one place right of their name.
+    time = next((place for place, name in enumerate(names) if words.names_time(words.key(name))), None)
+    if time is not None and len(names) in usual and usual.get(time + 1) == "date" != usual.get(time):
+        names = ["", *names]
     return Header(names, at + 1, _skipped(above))
 
 
@@ -108,7 +126,7 @@ def _score(row: Row, usual: dict[int, words.Kind], *, first: bool) -> int:
 
 
 def _groups_columns(row: Row, names: list[str]) -> bool:
-    """Whether ``row`` names the hosts to which runs of repeated metric names belong."""
+    """Whether ``row`` names the hosts or metrics to which runs of repeated names belong."""
     repeats = [count for name, count in Counter(names).items() if name and count > 1]
     return len(repeats) > 1 and len({cell.strip() for cell in row[1:]} - {""}) == max(repeats)
 

@@ -15,10 +15,57 @@ METRIC = "__name__"
 
 _LABEL_SET = re.compile(r"([^{}]*)\{(.*)\}([^{}]*)", re.DOTALL)
 _LABEL = re.compile(r'\s*"?([\w.\-/ ]+?)"?\s*[=:]\s*(?:"((?:[^"\\]|\\.)*)"|([^,"]*))\s*(?:,|$)')
+_TAGS = re.compile(r"[\w.-]+(?:=|:(?!\d+$))[^,{}]*(?:, ?[\w.-]+[=:][^,{}]*)*")  # but not host:port
+_NUMBERED = re.compile(r"[-.]\d+|(?<=[a-z])0\d+")
+_SECOND_LEVEL = re.compile(r'\{host="(.*)"\}')
+# How legends join a host and a metric: Windows' \\host\counter, and either order around a mark.
+_COUNTER_PATH = re.compile(r"\\\\([^\\]+)\\(.+)")
+_LEGEND_MARKS = (": ", " - ", ".", " ")
+
+
+def joined_levels(headers: Sequence[object]) -> list[str]:
+    """Headers as text. Tuples are (metric, host) as `DataFrame.pivot` gives them, unless plainly reversed."""
+    levels = [[str(part) for part in h if part != ""] if isinstance(h, tuple) else [str(h)] for h in headers]
+    pairs = [parts for parts in levels if len(parts) > 1]
+    if pairs and _metric_share([p[-1] for p in pairs]) > _metric_share([p[0] for p in pairs]):
+        levels = [parts[-1:] + parts[:-1] for parts in levels]
+    return [f'{p[0]}{{host="{"/".join(p[1:])}"}}' if len(p) > 1 else "".join(p) for p in levels]
+
+
+def without_levels(header: str) -> str:
+    """Undo `joined_levels`, for a table whose hosts are in a column: its levels are such as (cpu, max)."""
+    return _SECOND_LEVEL.sub(r" \1", header)
+
+
+def split_legends(names: Sequence[str]) -> pd.DataFrame | None:
+    """A host and a metric for each name, if the names cross several hosts with several metrics."""
+    paths = [match.groups() for match in map(_COUNTER_PATH.fullmatch, names) if match]
+    if len(paths) == len(names):
+        return pd.DataFrame(paths, columns=[HOST, METRIC])
+    for mark in (mark for mark in _LEGEND_MARKS if all(mark in name for name in names)):
+        for split in (str.partition, str.rpartition):
+            left, _, right = zip(*(split(name, mark) for name in names), strict=True)
+            if min(len(set(left)), len(set(right))) < 2 or 3 * len(names) <= 2 * len(set(left)) * len(
+                set(right)
+            ):
+                continue
+            for hosts, metrics in ((left, right), (right, left)):
+                if _metric_share(metrics) > 0.5 and not any(map(words.measured, set(hosts))):
+                    return pd.DataFrame({HOST: hosts, METRIC: metrics})
+    return None
+
+
+def _metric_share(names: Sequence[str]) -> float:
+    """The share of distinct names that say what was measured, and are not numbered as mem-01 is."""
+    return float(np.mean([bool(words.measured(name)) and not _NUMBERED.search(name) for name in set(names)]))
 
 
 def parse_label_sets(names: Sequence[str]) -> pd.DataFrame | None:
-    """A row of labels for each name, or None unless most names are label sets."""
+    """A row of labels for each name, or None unless most names are label sets or all are tags of hosts."""
+    if all(map(_TAGS.fullmatch, names)) and any(
+        words.key(label) in words.HOST for label, *_ in _LABEL.findall(names[0])
+    ):
+        names = [f"{{{name}}}" for name in names]
     if 2 * sum("{" in name for name in names[:100]) <= min(len(names), 100):
         return None
     sets = []
@@ -80,7 +127,7 @@ def are_metrics(names: Sequence[str], units: np.ndarray, values: np.ndarray) -> 
     if len(names) == 1:
         return bool(measured[0]) or words.key(names[0]) in words.VALUE
     # Hosts of one kind differ by a number, as mem-01 and mem-02 do.
-    if len({re.sub(r"[-.]\d+|(?<=[a-z])0\d+", "", name) for name in names}) < len(names):
+    if len({_NUMBERED.sub("", name) for name in names}) < len(names):
         return False
     some_have_units = any(units) and bool(np.nan_to_num(values[units == ""]).any())
     return some_have_units or (2 * sum(map(bool, measured)) >= len(names) and len(set(measured)) > 1)

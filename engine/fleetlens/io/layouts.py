@@ -8,11 +8,19 @@ import pyarrow.compute as pc
 from fleetlens.compute import map_threads
 from fleetlens.io import words
 from fleetlens.io.errors import Unreadable, quoted
-from fleetlens.io.labels import HOST, METRIC, are_metrics, names_and_units, parse_label_sets
+from fleetlens.io.labels import (
+    HOST,
+    METRIC,
+    are_metrics,
+    names_and_units,
+    parse_label_sets,
+    split_legends,
+    without_levels,
+)
 from fleetlens.io.numbers import Numbers, as_matrix, decimal_mark, parse_numbers, to_base_units
 from fleetlens.io.options import ReadOptions
 from fleetlens.io.plan import Plan
-from fleetlens.io.rows import row_times
+from fleetlens.io.row_times import row_times
 from fleetlens.io.series import Measure, Part, Samples, identify
 from fleetlens.io.table import Column, combined, first_rows, follows
 from fleetlens.io.times import NO_TIME, Axis, parse_times, row_numbers
@@ -28,6 +36,8 @@ class TableReader:
         self.plan, self.options = plan, options
         self.table, self.notes = plan.table, plan.table.notes
         if not plan.having("value"):
+            if any(len(cell.split()) > 3 for cell in self.table.columns[0].sample):
+                raise Unreadable("no column holds numbers; if spaces separate them, set separator to ' '")
             raise Unreadable("no column holds numbers; give one the role 'value' in roles")
         self.mark = options.get("decimal") or decimal_mark(plan.having("value"), self.table.separator)
         self.columns: str | None = None
@@ -64,7 +74,7 @@ class TableReader:
 
         measures = []
         columns = plan.having("value")
-        headers = names_and_units([column.name for column in columns])
+        headers = names_and_units([without_levels(column.name) for column in columns])
         for column, (name, header_unit) in zip(columns, headers, strict=True):
             numbers = parse_numbers([column], self.mark, self.table)
             if unit and numbers.codes is None:
@@ -72,7 +82,8 @@ class TableReader:
                 numbers = Numbers(numbers.values, codes[None] + 1, ["", *suffixes])
             units = to_base_units(numbers, series, len(rows), self.notes)
             units[units == ""] = header_unit
-            unnamed = words.key(name) in words.VALUE and (len(columns) == 1 or metric)
+            plain = words.key(name) in words.VALUE or not self.table.has_header
+            unnamed = plain and (len(columns) == 1 or (metric and self.table.has_header))
             samples = Samples(series, times, numbers.values[0])
             measures.append(Measure(None if unnamed else name, samples, units))
         return axis, self._labels(host, metric, attributes, rows), measures
@@ -95,7 +106,9 @@ class TableReader:
 
         labels = parse_label_sets(names)
         asked = self.options.get("columns")
-        if labels is None or METRIC not in labels or labels[METRIC].nunique() == 1:
+        if labels is None and asked != "metrics" and (labels := split_legends(names)) is not None:
+            self.columns = "hosts" if labels[HOST].nunique() > 1 else None
+        elif labels is None or METRIC not in labels or labels[METRIC].nunique() == 1:
             timed = bool(self.plan.having("time"))
             guess = labels is not None or (timed and not are_metrics(names, units, numbers.values))
             self.columns = asked or ("hosts" if guess else "metrics")
@@ -162,11 +175,8 @@ class TableReader:
             if column is None:
                 continue
             codes, values = column.distinct
-            if (
-                column.is_text
-                and "{" in values[0]
-                and (sets := parse_label_sets(values.tolist())) is not None
-            ):
+            labelled = column.is_text and any(mark in values[0] for mark in "{=:")
+            if labelled and (sets := parse_label_sets(values.tolist())) is not None:
                 labels[list(sets)] = sets.iloc[codes[rows]].reset_index(drop=True)
             else:
                 labels[name] = pc.cast(pa.array(column.at(rows)), pa.string()).to_pandas()
@@ -174,7 +184,7 @@ class TableReader:
 
     def _joined(self, role: str, separator: str) -> Column | None:
         """The columns of one role as one."""
-        columns = self.plan.having(role)
+        columns = sorted(self.plan.having(role), key=lambda column: column.key == "field")
         if len(columns) < 2:
             return columns[0] if columns else None
         return Column(columns[0].name, pc.binary_join_element_wise(*(c.texts() for c in columns), separator))

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
+import pandas as pd
 import pyarrow as pa
 
 from fleetlens.compute import map_threads
 from fleetlens.io import errors
 from fleetlens.io.errors import Unreadable, opening, quoted
+from fleetlens.io.labels import joined_levels
 from fleetlens.io.plan import Plan
 from fleetlens.io.table import Column, columns_of, combined, first_rows
 
@@ -30,9 +32,10 @@ def columns(data: pa.Table) -> list[Column]:
     names = sorted(data.column_names, key=lambda name: not name.startswith("__index_level_"))
     if len(set(names)) == len(names):
         data = data.select(names)
-    return columns_of(
-        (re.sub(r"^__index_level_\d+__$", "index", name) for name in data.column_names), data.columns
-    )
+    names = [re.sub(r"^__index_level_\d+__$", "index", name) for name in data.column_names]
+    # It saves a header of several levels as the text of a tuple.
+    levels = [tuple(re.findall(r"'([^']*)'", name)) if name.startswith("('") else name for name in names]
+    return columns_of(joined_levels(levels), data.columns)
 
 
 def read_folder(folder: Path) -> pa.Table:
@@ -92,11 +95,22 @@ def stacked(tables: Sequence[pa.Table]) -> pa.Table:
         raise Unreadable(f"its files disagree on the type of a column ({error})") from error
 
 
+def check_one_table(plan: Plan) -> None:
+    """Refuse a folder whose files are no pieces of one table, such as one for each metric: they would mix."""
+    if not (plan.having("host") and plan.having("time")):
+        check_rows_are_series(plan)
+        return
+    one_host = plan.having("host")[0].distinct[0] == 0
+    keys = [column for role in ("time", "host", "metric", "attribute") for column in plan.having(role)]
+    if pd.DataFrame({key.name: key.distinct[0][one_host] for key in keys}).duplicated().mean() > 1 / 3:
+        raise Unreadable("its files repeat the same hosts and times; name them, to read each as a metric")
+
+
 def check_rows_are_series(plan: Plan) -> None:
-    """Refuse a folder that is no data set, such as one with a file for each metric: it would mix them."""
+    """Refuse a folder that is no data set, which workers could read a file at a time."""
     if plan.layout not in ("rows", "categories") or not plan.having("value"):
         raise Unreadable(
-            "a data set needs a row for each series; name the files in it, to read other layouts"
+            "a data set needs a row for each series; to read other layouts, name its files on one machine"
         )
     if not (hosts := plan.having("host")):
         return

@@ -62,11 +62,16 @@ def counts_rows(column: Column) -> bool:
     return column.kind == "number" and is_whole(column) and all_distinct(column)
 
 
-def is_clock(column: Column) -> bool:
-    """Whether numbers are epochs or serial dates: of the size of today's, and about evenly spaced."""
+def holds_epochs(column: Column) -> bool:
+    """Whether numbers have the size of today's epochs or serial dates."""
     if column.kind != "number" or not all(map(_EPOCH_OR_SERIAL.fullmatch, column.sample)):
         return False
-    if all(len(cell) == 5 for cell in column.sample):
+    return any(len(cell) != 5 for cell in column.sample)
+
+
+def is_clock(column: Column) -> bool:
+    """Whether numbers are times, whatever their name: like epochs, and about evenly spaced."""
+    if not holds_epochs(column):
         return False
     codes, values = column.distinct
     cells = values.astype("str").str.replace(",", ".")

@@ -12,14 +12,14 @@ from fleetlens.fleet import Fleet
 from fleetlens.io import inventory, parquet
 from fleetlens.io.assemble import assemble
 from fleetlens.io.errors import Unreadable, naming
-from fleetlens.io.files import load, name_of, stem_of
+from fleetlens.io.files import distinct_stems, load, name_of
 from fleetlens.io.layouts import TableReader
 from fleetlens.io.options import ReadOptions, Source, check
 from fleetlens.io.plan import Plan
 from fleetlens.io.prometheus import Reply, part_of
 from fleetlens.io.roles import plan_for
 from fleetlens.io.series import Part
-from fleetlens.io.table import Table, numbered
+from fleetlens.io.table import Table
 from fleetlens.names import listing, unknown_name
 
 
@@ -29,9 +29,8 @@ def read(source: Source | Sequence[Source], **options: Unpack[ReadOptions]) -> F
     Parameters
     ----------
     source : a path or a DataFrame, or a list of them
-        CSV and TSV (gzipped too), xlsx, Parquet, a folder of Parquet files with a row for each series, or a
-        saved reply to a Prometheus range query. Among several, a table of hosts and their attributes is
-        joined as an inventory.
+        CSV and TSV (gzipped too), xlsx, Parquet, a folder of Parquet files, or a saved reply to a Prometheus
+        range query. Among several, a table of hosts and their attributes is joined as an inventory.
     **options : see `ReadOptions`.
 
     Raises
@@ -45,9 +44,14 @@ def read(source: Source | Sequence[Source], **options: Unpack[ReadOptions]) -> F
     if not all(isinstance(item, str | PathLike | pd.DataFrame) for item in sources):
         raise ValueError("Only files and DataFrames can be read.")
     reading = _Reading(options)
-    for item, stem in zip(sources, numbered(map(stem_of, sources)), strict=True):
+    for item, stem in zip(sources, distinct_stems(sources), strict=True):
         with naming(name_of(item)):
-            reading.add(name_of(item), stem, load(item, stem, options))
+            contents = load(item, stem, options)
+            if isinstance(contents, Reply):
+                reading.add_replies([contents], name_of(item), stem)
+            else:
+                for table in contents:
+                    reading.add_table(table)
     return reading.fleet()
 
 
@@ -55,7 +59,7 @@ def read_replies(replies: Iterable[Reply], name: str, **options: Unpack[ReadOpti
     """The parsed replies to one Prometheus query as a fleet. ``name`` also names a metric that has none."""
     reading = _Reading(options)
     with naming(name):
-        reading.add(name, name, *replies)
+        reading.add_replies(replies, name, name)
     return reading.fleet()
 
 
@@ -83,17 +87,16 @@ class _Reading:
         self.layouts: list[str] = []
         self.columns: str | None = None
 
-    def add(self, name: str, stem: str, *contents: Table | Reply) -> None:
-        if not contents or not isinstance(table := contents[0], Table):
-            self.notes.append((name, []))
-            replies = (reply for reply in contents if isinstance(reply, Reply))
-            self.parts.append(part_of(replies, name, stem, self.notes[-1][1]))
-            self.layouts.append("a reply to a Prometheus range query")
-            return
+    def add_replies(self, replies: Iterable[Reply], name: str, stem: str) -> None:
+        self.notes.append((name, []))
+        self.parts.append(part_of(replies, name, stem, self.notes[-1][1]))
+        self.layouts.append("a reply to a Prometheus range query")
+
+    def add_table(self, table: Table) -> None:
         self.register(table)
         plan = plan_for(table, self.given, self.options.get("columns"))
         if table.partitioned:
-            parquet.check_rows_are_series(plan)
+            parquet.check_one_table(plan)
         by_category = plan.layout == "long" and plan.having("metric") and not plan.having("time")
         if plan.layout == "categories" or (plan.having("host") and by_category) or not plan.having("value"):
             self.untimed.append(plan)
@@ -162,11 +165,10 @@ class _Reading:
                 tables.append(plan.table)
         if (source := self.options.get("inventory")) is not None:
             with naming(name_of(source)):
-                table = load(source, "", {})
-                if not isinstance(table, Table):
+                if isinstance(contents := load(source, "", {}), Reply):
                     raise Unreadable("an inventory must be a table")
-            self.register(table)
-            tables.append(table)
+            self.register(contents[0])
+            tables.append(contents[0])
         return tables
 
     def _source_notes(self) -> list[str]:

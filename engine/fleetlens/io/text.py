@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 
 # Left to choose among every encoding, a detector reads the few accents of a small file as rare scripts.
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_ENCODINGS = (*_UNICODE, "cp1252", "cp932", "gb18030")
+_ENCODINGS = (*_UNICODE, "cp1252", "cp1251", "koi8-r", "cp932", "euc-jp", "cp949", "gb18030")
+# Numbers say nothing of the language, and would drown the few words that do.
+_WORDS_ONLY = bytes.maketrans(b"0123456789.,:;-/", b" " * 16)
 _ASCII_SAMPLE = 2**16
 _SNIFFED_CHARACTERS = 20_000
 _OPEN_QUOTE = "a quote in it is never closed"
@@ -32,7 +34,7 @@ _SEPARATOR_LINE = re.compile(rb'"?sep=(.)"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
 
 def as_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
     """Text in any encoding as UTF-8."""
-    sample = data[:_ASCII_SAMPLE] if data.isascii() else data
+    sample = data[:_ASCII_SAMPLE] if data.isascii() else data.translate(_WORDS_ONLY)
     found = (
         encoding or chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)["encoding"]
     )

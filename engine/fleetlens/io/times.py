@@ -16,7 +16,7 @@ SECOND = 1_000_000  # ticks in a second, or in a step
 NO_TIME = np.iinfo(np.int64).min  # as NumPy's NaT
 
 _DAY = 86_400
-_EPOCH_SECONDS = (6.3e8, 4.2e9)  # 1990 to 2100
+EPOCH_SECONDS = (6.3e8, 4.2e9)  # 1990 to 2100
 _SERIAL_DAYS = (32_874, 60_000)  # 1990 to 2064
 _SERIAL_OF_1970 = 25_569
 _COMPACT_DATE = r"(?:199|20[0-3])\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?"
@@ -24,6 +24,16 @@ _DAY_AND_MONTH = r"^(?:[A-Za-z]{3,9},? )?(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)\
 _WITHIN_HOUR = (
     r"^(?P<hour>[^:]*[ T]\d\d?):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?(?P<rest>[^:\d].*|)$"
 )
+_RESPELLINGS = (
+    (r"(?:GMT|UTC)([+-]\d[\d:]*)(?: \(.*\))?$", r"\1"),  # an offset as it stands; POSIX would turn its sign
+    (r"(:\d\d ?[+-]\d\d:?\d\d)(?: [A-Z]+|\[.*\])$| @", r"\1"),
+    (r"年(\d+)月(\d+)日", r"-\1-\2"),
+)
+_ZONE_NAME = r":\d\d(?:\.\d+)?(?: [AP]M)? (?P<name>[A-FH-TV-Z][A-Z]{1,3}T|MES?Z|MSK)\b"
+# Other names, such as CST and IST, stand for several zones, so only the option settles them.
+_ZONE_HOURS = {"WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "EET": 2, "EEST": 3, "MSK": 3}
+_ZONE_HOURS |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_ZONE_HOURS |= {"HKT": 8, "SGT": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
 _OFFSET = r"(?i)\d:?\d\d(?:[.,]\d+)? ?(?:[ap]m ?)?(?:z|[+-]\d\d?(?::?\d\d)?)$|\b(?:utc|gmt)\b"
 
 
@@ -78,7 +88,7 @@ def _from_numbers(numbers: np.ndarray, notes: list[str]) -> Axis:
         texts = pd.Series(np.nan_to_num(numbers).astype(np.int64)).astype("str")
         if (compact := texts.str.fullmatch(_COMPACT_DATE)).sum() == len(known):
             return Axis("clock", _ticks(texts.where(compact)), local=True)
-    if any(_EPOCH_SECONDS[0] < middle / 1000**power < _EPOCH_SECONDS[1] for power in range(4)):
+    if any(EPOCH_SECONDS[0] < middle / 1000**power < EPOCH_SECONDS[1] for power in range(4)):
         if all(float(f"{number:.5e}") == number for number in known[:100]):
             raise Unreadable(f"a spreadsheet has rounded its times, as in {middle:.5E}; export it again")
         # Seconds, milliseconds, microseconds and nanoseconds of these years never overlap.
@@ -99,13 +109,12 @@ def _rounded(ticks: np.ndarray) -> np.ndarray:
 
 
 def _from_dates(texts: pd.Series, order: str | None, mark: str, notes: list[str]) -> Axis:
-    # GMT+0100 is an offset as it stands, though POSIX would turn its sign.
-    texts = texts.str.replace(r"(?:GMT|UTC)([+-]\d[\d:]*)(?: \(.*\))?$", r"\1", regex=True)
-    texts = texts.str.replace(r"(:\d\d ?[+-]\d{4}) [A-Z]+$| @", r"\1", regex=True)
-    # Names such as CST stand for several zones, so only the option settles them.
-    texts = texts.str.replace(
-        r"(:\d\d(?:\.\d+)?(?: [AP]M)?) (?:[A-FH-TV-Z][A-Z]{1,3}T|MES?Z)\b", r"\1", regex=True
-    )
+    for spelling, standard in _RESPELLINGS:
+        texts = texts.str.replace(spelling, standard, regex=True)
+    names = pc.struct_field(pc.extract_regex(pa.array(texts), _ZONE_NAME), "name")
+    for name in pc.unique(names).drop_null().to_pylist():
+        offset = f" {_ZONE_HOURS[name]:+03}00" if name in _ZONE_HOURS else ""
+        texts = texts.str.replace(rf" {name}\b(.*)", rf"\1{offset}", regex=True)
     local = ~texts.str.contains(_OFFSET).to_numpy(bool) | ~texts.str.contains("[:T]").to_numpy(bool)
     if not (doubtful := texts.str.match(_DAY_AND_MONTH)).any():
         return Axis("clock", _ticks(texts), local)

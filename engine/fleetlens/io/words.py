@@ -16,7 +16,8 @@ def _words(text: str) -> tuple[str, ...]:
 
 TIME = _words(
     "timestamp time datetime date_time time_stamp ts date t epoch unixtime unix_time step time_step tick "
-    "elapsed zeit zeitstempel datum uhrzeit fecha hora heure horodatage"
+    "elapsed zeit zeitstempel datum uhrzeit fecha hora heure horodatage czas "
+    "время дата 日時 時刻 時間 时间 시간"
 )
 # From the surest to the least sure.
 HOST = _words(
@@ -24,12 +25,17 @@ HOST = _words(
     "server_name server_id machine machine_id computer vm vm_id vm_name pod container device device_id "
     "sensor sensor_id series series_id name id"
 )
-METRIC = _words("metric metric_name metricname measurement measure field variable counter kpi item")
-VALUE = _words("value values val metric_value reading wert valeur valor")
+METRIC = _words(
+    "metric metric_name metricname measurement measure field variable counter counter_name kpi item"
+)
+VALUE = _words("value values val metric_value counter_value reading wert valeur valor")
 UNIT = _words("unit units einheit")
 ANNOTATION = _words("label labels class anomaly is_anomaly ground_truth")
 ROW_NUMBER = _words("index unnamed_0 row id")
-TOTAL = _words("total totals grand_total sum summe gesamt average mean")
+TOTAL = _words("total totals grand_total sum summe gesamt average avg mean")
+# What exporters add about the sampling and the query, and the parts of a time that is also given whole.
+BOOKKEEPING = _words("interval span spandays table ns num sample_count")
+CALENDAR = _words("year month day hour minute second")
 VERSION = _words("version build release revision commit firmware kernel image")
 # A column whose name ends in one of these holds names, even if they are written in digits.
 ATTRIBUTE = VERSION + _words(
@@ -38,10 +44,12 @@ ATTRIBUTE = VERSION + _words(
 )
 STEP_PREFIX = ("", *_words("t ts time step tick s sec m min minute h hour d day w week month v x col"))
 
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _MEASURED = re.compile(
     r"(?<![a-z])(cpu|mem|ram|swap|disk|net|io|iops|rx|tx|load|util|usage|latency|p\d\d|req|requests?|qps|rps|"
     r"errors?|err|throughput|queue|temp|humidity|pressure|light|co2|power|voltage|current|fan|flow|speed|"
-    r"vibration|bytes|pct|percent|idle|iowait|used|free|reads?|writes?|heap|gc|threads|connections)"
+    r"vibration|bytes|pct|percent|idle|iowait|used|free|reads?|writes?|heap|gc|threads|connections|"
+    r"(?:short|mid|long)term)"
     r"(?:ory|work|erature|i[sz]ation)?(?![a-z])"
 )
 
@@ -67,6 +75,7 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATES = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?",
     r"(?:19|20)\d\d-(?:0[1-9]|1[0-2])$",
+    r"\d{4}年\d\d?月\d\d?日",
     r"\d{8}T\d{4,6}Z?",
     r"\d\d?[-/]\d\d?[-/](?:\d{4}|\d\d)",
     r"\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d",
@@ -83,9 +92,9 @@ _date = re.compile(f"{DATE}|{TIME_OF_DAY.removeprefix('(?i)')}")
 
 def key(name: str) -> str:
     """A column's name without its case, punctuation and bracketed remarks: "Time (UTC)" is "time"."""
-    if name.isalnum():
-        return name.casefold()
-    bare = re.sub(r"[(\[].*[)\]]\s*$", "", name)
+    if name.isalnum() and name.islower():
+        return name
+    bare = _HUMP.sub("_", re.sub(r"[(\[].*[)\]]\s*$", "", name))
     return re.sub(r"[\W_]+", "_", bare.casefold()).strip("_")
 
 
@@ -96,7 +105,7 @@ def names_time(key: str) -> bool:
 
 def measured(name: str) -> frozenset[str]:
     """The words in a name that say what was measured."""
-    return frozenset(_MEASURED.findall(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", split_unit(name)[0]).casefold()))
+    return frozenset(_MEASURED.findall(_HUMP.sub(" ", split_unit(name)[0]).casefold()))
 
 
 @lru_cache(maxsize=4096)

@@ -21,7 +21,7 @@ def row_times(plan: Plan, date_order: str | None, mark: str) -> tuple[Axis, np.n
     table, columns = plan.table, plan.having("time")
     if not columns:
         return row_numbers(len(table)), np.arange(len(table))
-    column = columns[0] if len(columns) == 1 else _day_and_time(columns)
+    column = columns[0] if len(columns) == 1 else _joined(columns)
     times, values = column.distinct
     axis = parse_times(values, date_order, mark, table.notes)
     if re.search(r"(?i)(?<![a-z])(utc|gmt)(?![a-z]| ?[+-])", column.name):
@@ -48,10 +48,20 @@ def _is_time_of_day(column: Column) -> bool:
     return column.is_text and any(re.match(words.TIME_OF_DAY, cell) for cell in column.sample[:3])
 
 
-def _day_and_time(columns: list[Column]) -> Column:
-    if len(columns) > 2:
-        raise Unreadable("more than two columns have the role 'time'; leave it to a date and a time of day")
-    day, time = sorted(columns, key=lambda column: _is_time_of_day(column) or column.key in ("hour", "hr"))
-    days = pc.replace_substring_regex(day.texts(), r" 00:00:00(\.0*)?$", "")
-    times = pc.replace_substring_regex(time.texts(), r"^(\d\d?)$", r"\1:00")
-    return Column(f"{day.name} {time.name}", pc.binary_join_element_wise(days, times, " "))
+def _joined(columns: list[Column]) -> Column:
+    """A date, or a year, a month and a day, with a time of day, or an hour and what parts it has."""
+    parts = {"hour" if column.key == "hr" else column.key: column for column in columns}
+    date = [parts[key] for key in words.CALENDAR[:3] if key in parts]
+    clock = list(filter(_is_time_of_day, columns)) or [parts[k] for k in words.CALENDAR[3:] if k in parts]
+    if len(date) < 3:
+        date = [column for column in columns if column not in clock]
+        date, clock = (date, clock) if clock else (date[:1], date[1:])
+    if len(date) not in (1, 3) or (len(clock) > 1 and "hour" not in parts):
+        raise Unreadable("too many columns have the role 'time'; leave it to a date and a time of day")
+    cells = pc.binary_join_element_wise(*(column.texts() for column in date), "-")
+    cells = pc.replace_substring_regex(cells, r" 00:00:00(\.0*)?$", "")
+    if clock:
+        times = pc.binary_join_element_wise(*(pc.utf8_lpad(c.texts(), 2, "0") for c in clock), ":")
+        times = pc.replace_substring_regex(times, r"^(\d\d)$", r"\1:00")
+        cells = pc.binary_join_element_wise(cells, times, " ")
+    return Column(" ".join(column.name for column in date + clock), cells)

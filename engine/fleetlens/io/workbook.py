@@ -1,0 +1,76 @@
+"""The sheets of an xlsx workbook as tables."""
+
+import re
+import zipfile
+from contextlib import suppress
+from io import BytesIO
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+
+from fleetlens.io import errors, words
+from fleetlens.io.errors import Unreadable, quoted, size_text
+from fleetlens.io.table import Table
+from fleetlens.io.text import read_rows
+from fleetlens.names import listing
+
+
+def read_sheets(data: bytes, name: str, stem: str) -> list[Table]:
+    """The largest sheet, those with the same columns, and those that describe hosts."""
+    _check_size(data)
+    try:
+        workbook = CalamineWorkbook.from_filelike(BytesIO(data))
+        sheets = [workbook.get_sheet_by_name(each, load_merged_cells=False) for each in workbook.sheet_names]
+        largest = max(sheets, key=lambda sheet: sheet.height * sheet.width)
+    except (CalamineError, ValueError) as error:
+        raise Unreadable("it is damaged, or a zip archive and not an xlsx workbook") from error
+    main, others = _table(largest, name), []
+    for sheet in sheets:
+        with suppress(Unreadable):  # such as a cover page
+            others += [] if sheet is largest else [_table(sheet, name)]
+    alike = [table for table in others if _shares_columns(table, main)]
+    tables = [main, *alike, *(table for table in others if table not in alike and _describes_hosts(table))]
+    taken = [table.stem for table in tables]
+    if left := [quoted(sheet.name) for sheet in sheets if sheet.height and sheet.name not in taken]:
+        main.notes.append(f"Left out the sheets with other columns: {listing(left)}.")
+    if not alike:
+        main.name, main.stem = name, stem
+    return tables
+
+
+def _table(sheet: CalamineSheet, name: str) -> Table:
+    table = Table(f"{name} [{sheet.name}]", sheet.name, [])
+    read_rows([[_cell_text(cell) for cell in row] for row in sheet.to_python()], table)
+    return table
+
+
+def _shares_columns(table: Table, other: Table) -> bool:
+    """Whether most columns have the same name and the same kind of cells, as a summary's do not."""
+    ours, theirs = ([(column.key, column.kind) for column in each.columns] for each in (table, other))
+    shared = len(set(ours) & set(theirs))
+    return table.has_header and ours[:1] == theirs[:1] and 3 * shared > 2 * max(len(ours), len(theirs))
+
+
+def _describes_hosts(table: Table) -> bool:
+    texts = [column for column in table.columns if column.kind == "text"]
+    timed = any(words.names_time(column.key) for column in table.columns)
+    return not timed and len(texts) > 1 and any(column.key in words.HOST[:-2] for column in texts)
+
+
+def _cell_text(cell: object) -> str:
+    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+
+
+def _check_size(data: bytes) -> None:
+    with zipfile.ZipFile(BytesIO(data)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > errors.MAX_WORKBOOK_BYTES:
+            raise Unreadable(f"it unpacks to more than the limit of {size_text(errors.MAX_WORKBOOK_BYTES)}")
+        for name in filter(re.compile(r"xl/worksheets/\w+\.xml").fullmatch, archive.namelist()):
+            with archive.open(name) as sheet:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4096))
+            if corner:
+                width = sum((letter - 64) * 26**place for place, letter in enumerate(corner[1][::-1]))
+                if width * int(corner[2]) > errors.MAX_WORKBOOK_CELLS:
+                    raise Unreadable(
+                        f"a sheet reaches to cell {corner[1].decode()}{int(corner[2])}, "
+                        f"past the limit of {errors.MAX_WORKBOOK_CELLS:,} cells"
+                    )
