@@ -56,12 +56,18 @@ def fill(pieces: list[Placed], shape: tuple[int, int], tally: Tally) -> np.ndarr
         return matrix
 
     pieces = [piece.listed() for piece in pieces]
-    cells = _chained([piece.hosts * np.int64(shape[1]) + piece.slots for piece in pieces])
+    hosts, slots = _chained([p.hosts for p in pieces]), _chained([p.slots for p in pieces])
     values = _chained([piece.values for piece in pieces])
     matrix = np.full(shape, np.nan, values.dtype)
     flat = matrix.reshape(-1)
-    flat[cells] = values
-    if np.count_nonzero(flat == flat) < len(cells):
+
+    def cells_of(rows: slice) -> np.ndarray:
+        return hosts[rows] * np.int64(shape[1]) + slots[rows]
+
+    # Threads may race for a cell, but every cell with two samples is settled afterwards.
+    map_chunks(lambda rows: flat.put(cells_of(rows), values[rows]), len(values), _CHUNK_CELLS)
+    if np.count_nonzero(flat == flat) < len(values):
+        cells = cells_of(slice(None))
         writer, numbers = np.empty(len(flat), np.uint32), np.arange(len(cells), dtype=np.uint32)
         writer[cells] = numbers
         contested = np.zeros(len(flat), bool)

@@ -21,6 +21,7 @@ _PAUSES = (0.5, 2.0)  # seconds before each retry
 _PASSING = {429, 500, 502, 503, 504}
 _PIECE_BYTES = 1 << 20
 _CONNECT_SECONDS = 5
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 
 
 class Overloaded(Unreadable):
@@ -47,6 +48,8 @@ class Connection:
             filter(None, secrets | {os.getenv(_PREFIX + "PASSWORD")}), key=len, reverse=True
         )
         self._session = requests.Session()
+        if urlsplit(url).hostname in _THIS_MACHINE:  # Prometheus takes far longer to gzip than to answer.
+            self._session.headers["Accept-Encoding"] = "identity"
 
     def __enter__(self) -> Self:
         return self

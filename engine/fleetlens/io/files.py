@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from io import BytesIO
 from pathlib import Path
+from typing import BinaryIO
 
 import pandas as pd
 
@@ -66,32 +67,30 @@ def _read_file(path: Path, table: Table, options: ReadOptions) -> list[Table] | 
     if (size := path.stat().st_size) > errors.MAX_FILE_BYTES:
         raise Unreadable(f"it is larger than the limit of {size_text(errors.MAX_FILE_BYTES)}")
     with path.open("rb") as file:
-        if file.peek(4).startswith(b"PAR1"):
+        if (start := file.peek(4)).startswith(b"PAR1"):
             table.columns = parquet.columns(parquet.read_file(path))
             return [table]
-    data = path.read_bytes()
-    if data.startswith(b"\x1f\x8b"):
-        data = _unpacked(data, size)
-    if not data:
-        raise Unreadable("it is empty")
+        data = _unpacked(file, size) if start.startswith(b"\x1f\x8b") else path
 
     from fleetlens.io import text, workbook  # their libraries are of no use to Parquet
 
-    if data.startswith(b"PK\x03\x04"):
-        return workbook.read_sheets(data, table.name, table.stem)
+    if not (start := next(text.pieces(data), b"")):
+        raise Unreadable("it is empty")
+    if start.startswith(b"PK\x03\x04"):
+        return workbook.read_sheets(b"".join(text.pieces(data)), table.name, table.stem)
     data = text.as_utf8(data, options.get("encoding"), table.notes)
-    if _JSON.match(data):
-        return parse_reply(data[start : start + _PIECE] for start in range(0, len(data), _PIECE))
-    if _OPENMETRICS.match(data):
-        text.read_rows(openmetrics_rows(data.decode()), table)
+    if _JSON.match(start := next(text.pieces(data), b"")):
+        return parse_reply(text.pieces(data))
+    if _OPENMETRICS.match(start):
+        text.read_rows(openmetrics_rows(b"".join(text.pieces(data)).decode(errors="replace")), table)
     else:
         text.read_delimited(data, table, options.get("separator"))
     return [table]
 
 
-def _unpacked(data: bytes, size: int) -> bytes:
+def _unpacked(packed: BinaryIO, size: int) -> memoryview:
     limit = min(errors.MAX_FILE_BYTES, max(errors.ANY_RATIO_BYTES, errors.MAX_PACKING_RATIO * size))
-    packed, unpacked = BytesIO(data), BytesIO()
+    unpacked = BytesIO()
     with gzip.open(packed) as file:
         while piece := file.read(_PIECE):
             progress.report("Unpacking", packed.tell() / size)
@@ -100,4 +99,4 @@ def _unpacked(data: bytes, size: int) -> bytes:
                     f"it unpacks to more than {size_text(limit)}, the limit for a file of its size"
                 )
             unpacked.write(piece)
-    return unpacked.getvalue()
+    return unpacked.getbuffer()

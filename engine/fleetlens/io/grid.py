@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from fleetlens.io.codes import look_up
 from fleetlens.io.series import Part, Samples
 from fleetlens.io.times import NO_TIME, SECOND
 from fleetlens.receipt import counted, duration
@@ -34,7 +35,7 @@ class Grid:
         """The samples, listed one by one if need be, and the slot of each of their times."""
         whole, rest = np.divmod(ticks - self.origin, self.step)
         if not rest.any():
-            return samples, whole[samples.times]
+            return samples, look_up(whole, samples.times)
         # A host that is scraped near the middle between two slots must not flit from one to the other.
         phase = rest / self.step
         angle = (2 * np.pi * phase).astype(np.float32)
@@ -98,7 +99,7 @@ def _intervals(ticks: np.ndarray, samples: Samples) -> np.ndarray:
         wanted = np.zeros(samples.rows.max(initial=0) + 1, bool)
         wanted[samples.rows[np.random.default_rng(0).integers(len(samples.rows), size=_PROBED_SERIES)]] = True
         wanted |= len(wanted) <= _PROBED_SERIES
-        chosen = np.flatnonzero(wanted[samples.rows])
+        chosen = np.flatnonzero(look_up(wanted, samples.rows))
         rows, times = samples.rows[chosen], ticks[samples.times[chosen]]
     order = np.lexsort((times, rows))
     intervals = np.diff(times[order])[np.diff(rows[order]) == 0]

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from fleetlens.compute import map_threads
 from fleetlens.io import words
+from fleetlens.io.codes import combined, first_rows, follows
 from fleetlens.io.errors import Unreadable, quoted
 from fleetlens.io.labels import (
     HOST,
@@ -22,7 +23,7 @@ from fleetlens.io.options import ReadOptions
 from fleetlens.io.plan import Plan
 from fleetlens.io.row_times import row_times
 from fleetlens.io.series import Measure, Part, Samples, identify
-from fleetlens.io.table import Column, combined, first_rows, follows
+from fleetlens.io.table import Column
 from fleetlens.io.times import NO_TIME, Axis, parse_times, row_numbers
 from fleetlens.io.units import is_unit, scale_of
 from fleetlens.io.zones import to_utc
@@ -106,7 +107,8 @@ class TableReader:
 
         labels = parse_label_sets(names)
         asked = self.options.get("columns")
-        if labels is None and asked != "metrics" and (labels := split_legends(names)) is not None:
+        if labels is None and asked != "metrics" and (crossed := split_legends(names)) is not None:
+            labels = crossed
             self.columns = "hosts" if labels[HOST].nunique() > 1 else None
         elif labels is None or METRIC not in labels or labels[METRIC].nunique() == 1:
             timed = bool(self.plan.having("time"))

@@ -10,10 +10,11 @@ import pyarrow as pa
 
 from fleetlens.compute import map_threads
 from fleetlens.io import errors
+from fleetlens.io.codes import combined, first_rows
 from fleetlens.io.errors import Unreadable, opening, quoted
 from fleetlens.io.labels import joined_levels
 from fleetlens.io.plan import Plan
-from fleetlens.io.table import Column, columns_of, combined, first_rows
+from fleetlens.io.table import Column, columns_of
 
 _ENDINGS = (".parquet", ".parq", ".pq")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"

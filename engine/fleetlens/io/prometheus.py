@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -22,9 +23,8 @@ from fleetlens.io.series import Measure, Part, Samples, identify
 from fleetlens.io.times import SECOND, Axis
 from fleetlens.receipt import counted
 
-# Neither can occur within a JSON string: the quotes would be escaped, and samples hold only numbers.
+# This cannot occur within a JSON string, where the quotes would be escaped.
 _START = re.compile(rb'"values"\s*:\s*(?=\[\s*\[)')
-_END = re.compile(rb"\]\s*\]")
 _LONGEST_START = 256
 _NOT_A_REPLY = "it is not a complete reply to a Prometheus range query"
 _SAMPLE_LINE = re.compile(r"^([A-Za-z_:][\w:]*)(\{.*\})? +(\S+) +([\d.]+)", re.MULTILINE)
@@ -47,10 +47,12 @@ def parse_reply(pieces: Iterable[bytes]) -> Reply:
             progress.report()
             pending += piece
             done = 0
-            while (start := _START.search(pending, done)) and (end := _END.search(pending, start.end())):
-                outline += pending[done : start.end()] + b"%d" % len(arrays)
-                arrays.append(_samples(pending[start.end() : end.end()]))
-                done = end.end()
+            texts: list[bytes] = []
+            while (start := _START.search(pending, done)) and (end := _end_of_samples(pending, start.end())):
+                outline += pending[done : start.end()] + b"%d" % (len(arrays) + len(texts))
+                texts.append(pending[start.end() : end])
+                done = end
+            arrays += _samples(texts)
             rest = start.start() if start else max(done, len(pending) - _LONGEST_START)
             outline += pending[done:rest]
             pending = pending[rest:]
@@ -61,9 +63,22 @@ def parse_reply(pieces: Iterable[bytes]) -> Reply:
         raise Unreadable(_NOT_A_REPLY) from error
 
 
-def _samples(text: bytes) -> np.ndarray:
-    cells = pc.split_pattern(pa.array([text.translate(None, b'[]" \t\r\n').replace(b"null", b"NaN")]), ",")
-    return cells.values.cast(pa.float64()).to_numpy().reshape(-1, 2)
+def _end_of_samples(text: bytes, start: int) -> int | None:
+    """Samples hold only numbers, so they end before the next key or closing brace, once that has come."""
+    if (brace := text.find(b"}", start)) < 0:
+        return None
+    colon = text.find(b":", start, brace)
+    return text.rindex(b"]", start, brace if colon < 0 else colon) + 1
+
+
+def _samples(texts: list[bytes]) -> list[np.ndarray]:
+    """Several series at once, since a call to Arrow costs as much as hundreds of samples."""
+    bare = (text.translate(None, b'[]" \t\r\n') for text in texts)
+    cells = pc.split_pattern(
+        pa.array([t.replace(b"null", b"NaN") if b"u" in t else t for t in bare], pa.binary()), ","
+    )
+    numbers = cells.values.cast(pa.float64()).to_numpy()
+    return [numbers[start:stop].reshape(-1, 2) for start, stop in pairwise(cells.offsets.to_pylist())]
 
 
 def _reply(document: dict[str, Any], arrays: list[np.ndarray]) -> Reply:

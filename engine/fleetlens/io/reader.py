@@ -44,7 +44,7 @@ def read(source: Source | Sequence[Source], **options: Unpack[ReadOptions]) -> F
     if not all(isinstance(item, str | PathLike | pd.DataFrame) for item in sources):
         raise ValueError("Only files and DataFrames can be read.")
     reading = _Reading(options)
-    for item, stem in zip(sources, distinct_stems(sources), strict=True):
+    for item, stem in zip(sources, distinct_stems(list(sources)), strict=True):
         with naming(name_of(item)):
             contents = load(item, stem, options)
             if isinstance(contents, Reply):

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from fleetlens.io import words
+from fleetlens.io.codes import follows
 from fleetlens.io.plan import Plan, all_distinct, counts_rows, holds_epochs, is_clock, is_whole
 from fleetlens.io.step_columns import step_columns
-from fleetlens.io.table import Column, Table, follows
+from fleetlens.io.table import Column, Table
 from fleetlens.io.value_columns import find_values, names_attribute
 
 _PROBED_COLUMNS = 20

@@ -7,9 +7,10 @@ import pandas as pd
 
 from fleetlens.compute import map_threads
 from fleetlens.io import words
+from fleetlens.io.codes import combined, first_rows, follows, look_up
 from fleetlens.io.errors import quoted
 from fleetlens.io.labels import HOST, METRIC
-from fleetlens.io.table import combined, first_rows, follows, numbered
+from fleetlens.io.table import numbered
 from fleetlens.io.times import Axis
 from fleetlens.names import listing
 from fleetlens.receipt import counted
@@ -86,7 +87,7 @@ def identify(
             column = measure.name if len(measures) > 1 or not metric_names[code] else None
             metric = " ".join(filter(None, (metric_names[code], column))) or None
             part.metrics[metric] = Samples(
-                host_codes.astype(np.int32)[samples.rows], samples.times, samples.values
+                look_up(host_codes.astype(np.int32), samples.rows), samples.times, samples.values
             )
             units = sorted(set(measure.units[metric_codes == code]) - {""})
             if len(units) > 1:
@@ -223,8 +224,9 @@ def _latest(
 def _by_metric(samples: Samples, metrics: np.ndarray, count: int) -> list[Samples]:
     if count == 1:
         return [samples]
-    codes = metrics.astype(np.min_scalar_type(count))[samples.rows]  # narrow, for NumPy's radix sort
-    pieces = np.split(np.argsort(codes, kind="stable"), np.bincount(codes, minlength=count).cumsum()[:-1])
+    codes = look_up(metrics.astype(np.min_scalar_type(count)), samples.rows)  # narrow, for a radix sort
+    order = np.argsort(codes, kind="stable")
+    pieces = np.split(order, np.searchsorted(codes, np.arange(1, count, dtype=codes.dtype), sorter=order))
 
     def take(piece: np.ndarray) -> Samples:
         times = samples.times if samples.dense else samples.times[piece]

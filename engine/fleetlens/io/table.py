@@ -60,7 +60,7 @@ class Column:
     def distinct(self) -> tuple[np.ndarray, pd.Index]:
         """Each row's place among the distinct values (-1 for an empty cell), and those values."""
         encoded = pc.dictionary_encode(self.cells).combine_chunks()
-        codes = np.asarray(encoded.indices.fill_null(-1))
+        codes = np.asarray(encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices)
         values = encoded.dictionary
         if self.is_text and (tidy := tidied(values)) != values:
             tidy = pc.dictionary_encode(tidy)
@@ -135,25 +135,6 @@ def tidied(texts: pa.Array) -> pa.Array:
             [text and unicodedata.normalize("NFC", text) for text in texts.to_pylist()], texts.type
         )
     return pc.if_else(pc.equal(texts, ""), None, texts)
-
-
-def follows(codes: np.ndarray, groups: np.ndarray) -> bool:
-    """Whether ``codes`` has only one value in each group."""
-    one = np.empty(groups.max(initial=0) + 2, codes.dtype)
-    one[groups] = codes
-    return bool((one[groups] == codes).all())
-
-
-def combined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """A code for each distinct pair of codes, counted from 0 in the order of appearance."""
-    return pd.factorize(first.astype(np.int64) * (int(second.max(initial=0)) + 2) + second)[0]
-
-
-def first_rows(codes: np.ndarray) -> np.ndarray:
-    """Where each of the codes 0, 1, … first appears."""
-    rows = np.zeros(codes.max(initial=-1) + 1, np.int64)
-    rows[codes[::-1]] = np.arange(len(codes) - 1, -1, -1)
-    return rows
 
 
 def _filled(cells: Iterable[object]) -> list[str]:

@@ -4,8 +4,10 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
-from itertools import islice, zip_longest
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import filterfalse, islice, zip_longest
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import chardet
@@ -21,22 +23,37 @@ from fleetlens.io.table import Table, columns_of
 if TYPE_CHECKING:
     from _csv import Reader
 
+# A file stays on disk unless it must be unpacked or decoded: a copy costs a sixth of the time to parse it.
+Content = Path | memoryview
+
 # Left to choose among every encoding, a detector reads the few accents of a small file as rare scripts.
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _ENCODINGS = (*_UNICODE, "cp1252", "cp1251", "koi8-r", "cp932", "euc-jp", "cp949", "gb18030")
-# Numbers say nothing of the language, and would drown the few words that do.
-_WORDS_ONLY = bytes.maketrans(b"0123456789.,:;-/", b" " * 16)
-_ASCII_SAMPLE = 2**16
+# Numbers and repeats say nothing of the language, and drown the words that do. UTF-16's zeros keep it whole.
+_BETWEEN_WORDS = re.compile(rb"(?<!\0)[\t-?]+(?!\0)")
+_PIECE_BYTES = 2**18
 _SNIFFED_CHARACTERS = 20_000
 _OPEN_QUOTE = "a quote in it is never closed"
 _SEPARATOR_LINE = re.compile(rb'"?sep=(.)"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
 
 
-def as_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
+def pieces(data: Content, start: int = 0) -> Iterator[bytes]:
+    with _opened(data, start) as stream:
+        yield from iter(partial(stream.read, _PIECE_BYTES), b"")
+
+
+def _opened(data: Content, start: int) -> pa.NativeFile:
+    stream = pa.input_stream(data, compression=None)
+    stream.seek(start if start >= 0 else max(stream.size() + start, 0))
+    return stream
+
+
+def as_utf8(data: Content, encoding: str | None, notes: list[str]) -> Content:
     """Text in any encoding as UTF-8."""
-    sample = data[:_ASCII_SAMPLE] if data.isascii() else data.translate(_WORDS_ONLY)
+    piece = next(filterfalse(bytes.isascii, pieces(data)), next(pieces(data)))
+    sample = b" ".join(dict.fromkeys(_BETWEEN_WORDS.split(piece)))
     found = (
-        encoding or chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)["encoding"]
+        encoding or chardet.detect(sample, max_bytes=_PIECE_BYTES, include_encodings=_ENCODINGS)["encoding"]
     )
     if found is None:
         raise Unreadable(
@@ -47,15 +64,15 @@ def as_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
     if not encoding and not found.lower().startswith("utf"):
         notes.append(f"The text was read as {found}; if names look wrong, set encoding.")
     try:
-        return data.decode(found).encode().removeprefix(codecs.BOM_UTF8)
+        return memoryview(b"".join(pieces(data)).decode(found).encode().removeprefix(codecs.BOM_UTF8))
     except (UnicodeError, LookupError) as error:
         raise Unreadable(f"it is not {found} text; set encoding to the one it was saved in") from error
 
 
-def read_delimited(data: bytes, table: Table, separator: str | None) -> None:
+def read_delimited(data: Content, table: Table, separator: str | None) -> None:
     """Fill ``table`` from UTF-8 text."""
     start = 0
-    if declared := _SEPARATOR_LINE.match(data):
+    if declared := _SEPARATOR_LINE.match(next(pieces(data), b"")):
         start, separator = declared.end(), separator or declared[1].decode()
     lines = list(islice(_lines(data, start), 4 * HEAD_ROWS))
     table.separator = separator = separator or _sniff(lines[:HEAD_ROWS])
@@ -86,10 +103,8 @@ def read_rows(rows: Sequence[Sequence[str]], table: Table) -> None:
     _fill(table, header, _transposed(rows[header.body :]))
 
 
-def _lines(data: bytes, start: int) -> io.TextIOWrapper:
-    stream = io.BytesIO(data)
-    stream.seek(start)
-    return io.TextIOWrapper(stream, "utf-8", errors="replace", newline="")
+def _lines(data: Content, start: int) -> io.TextIOWrapper:
+    return io.TextIOWrapper(_opened(data, start), "utf-8", errors="replace", newline="")
 
 
 def _rows(lines: Iterable[str], separator: str) -> "Reader":
@@ -107,7 +122,7 @@ def _sniff(lines: list[str]) -> str:
 
 
 def _read_even_rows(
-    data: bytes, start: int, width: int, header: Header, table: Table
+    data: Content, start: int, width: int, header: Header, table: Table
 ) -> list[pa.ChunkedArray] | None:
     """The columns from byte ``start`` on, or None unless every row has ``width`` cells."""
     notes = []
@@ -115,7 +130,8 @@ def _read_even_rows(
     def uneven(row: pyarrow.csv.InvalidRow) -> str:
         if not row.text.strip(f" \t\x1a{table.separator}"):
             return "skip"
-        if row.actual_columns < width and "\n" not in row.text and data.endswith(b"\n" + row.text.encode()):
+        line = b"\n" + row.text.encode()
+        if row.actual_columns < width and "\n" not in row.text and b"".join(pieces(data, -len(line))) == line:
             notes.append(f"Dropped the last line, {quoted(row.text)}, which is cut short.")
             return "skip"
         return "error"
@@ -127,11 +143,11 @@ def _read_even_rows(
     }
     try:
         columns = pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(data)[start:]),
+            _opened(data, start),
             pyarrow.csv.ReadOptions(column_names=names, block_size=min(max(2**22, width * 2**15), 2**28)),
             pyarrow.csv.ParseOptions(
                 delimiter=table.separator,
-                newlines_in_values=data.find(b'"', start) >= 0,
+                newlines_in_values=any(b'"' in piece for piece in pieces(data, start)),
                 invalid_row_handler=uneven,
             ),
             pyarrow.csv.ConvertOptions(
@@ -167,7 +183,7 @@ def _fill(table: Table, header: Header, cells: list[pa.ChunkedArray]) -> None:
                 f"a row has more cells than the header, ending in {quoted(stray)}; "
                 "quote the cells that hold the separator, or set separator"
             )
-    blank = pa.chunked_array([pa.nulls(len(cells[0]), pa.string())])
-    table.columns = columns_of(names, (cells + [blank] * len(names))[: len(names)])
+    blanks = [pa.chunked_array([pa.nulls(len(cells[0]), pa.string())]) for _ in names[len(cells) :]]
+    table.columns = columns_of(names, cells[: len(names)] + blanks)
     table.has_header = header.names is not None
     table.notes += header.notes

@@ -7,8 +7,9 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from fleetlens.io import words
+from fleetlens.io.codes import combined, follows
 from fleetlens.io.plan import Plan, counts_rows, holds_epochs, is_whole
-from fleetlens.io.table import Column, combined, follows
+from fleetlens.io.table import Column
 
 _PROBED_HOSTS = 20
 _PROBED_ROWS = 100_000

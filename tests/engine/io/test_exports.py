@@ -170,8 +170,19 @@ def test_files_of_one_name_are_told_apart_by_their_folders(tmp_path, save):
         ("cp932", "日時;東京;大阪"),
         ("cp949", "시간;서울;부산"),
         ("cp1252", "heure;mémoire;débit"),
+        ("cp1252", "time;café;b"),
+        ("utf-16-le", "time;café;b"),
+        ("utf-16-be", "time;a;b"),
     ],
 )
 def test_names_in_legacy_encodings(save, encoding, header):
     text = f"{header}\n2026-03-14 09:00;1;3\n2026-03-14 09:01;2;4\n"
     assert list(fl.read(save(text.encode(encoding))).ids) == header.split(";")[1:]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_only_accent_may_come_late(save, encoding):
+    text = (
+        "t,host,value\n" + "".join(f"{step},web-01,1.5\n" for step in range(20_000)) + "0,köln,2\n1,köln,3\n"
+    )
+    assert list(fl.read(save(text.encode(encoding))).ids) == ["web-01", "köln"]
