@@ -58,8 +58,9 @@ def find_header(head: Sequence[Row]) -> Header:
 
 
 def _lowest_level(at: int, filled: dict[int, Row], usual: dict[int, words.Kind]) -> int:
-    """Of several rows of names above nothing but times and numbers, the last."""
-    if "text" in usual.values() or any(words.names_time(words.key(cell)) for cell in filled[at]):
+    """Of several rows of names, the last, unless the first names the time or the others could be data."""
+    could_be_data = "text" in usual.values() and "date" not in usual.values()
+    if could_be_data or any(words.names_time(words.key(cell)) for cell in filled[at]):
         return at
     texts = takewhile(lambda row: _is_text(filled[row]), (row for row in filled if row > at))
     return max((row for row in texts if _spans(filled[row], usual) and not _units(filled[row])), default=at)

@@ -107,11 +107,11 @@ class TableReader:
 
         labels = parse_label_sets(names)
         asked = self.options.get("columns")
-        if labels is None and asked != "metrics" and (crossed := split_legends(names)) is not None:
+        timed = bool(self.plan.having("time"))
+        if labels is None and timed and asked != "metrics" and (crossed := split_legends(names)) is not None:
             labels = crossed
             self.columns = "hosts" if labels[HOST].nunique() > 1 else None
         elif labels is None or METRIC not in labels or labels[METRIC].nunique() == 1:
-            timed = bool(self.plan.having("time"))
             guess = labels is not None or (timed and not are_metrics(names, units, numbers.values))
             self.columns = asked or ("hosts" if guess else "metrics")
         if self.columns == "metrics":

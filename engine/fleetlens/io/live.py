@@ -1,6 +1,7 @@
 """Range queries against a live Prometheus, split to stay inside its limits."""
 
 import math
+import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -72,12 +73,15 @@ def read_prometheus(
 
 def _replies(connection: Connection, query: str, grid: _Grid) -> Iterator[Reply]:
     """One query's replies, from the newest steps back."""
+    # Within one request, @ start() and @ end() would mean that request's own ends.
+    whole = grid.form(0, grid.count)
+    pinned = re.sub(r"@\s*(start|end)\s*\(\s*\)", lambda end: f"@ {whole[end[1]]}", query)
     stop, size, most, matched = grid.count, _FIRST_STEPS, _STEPS_PER_REQUEST, 0
     while stop:
         progress.report("Querying Prometheus", 1 - stop / grid.count)
         start = max(stop - min(size, most), 0)
         try:
-            reply = connection.range_query({"query": query, **grid.form(start, stop)})
+            reply = connection.range_query({"query": pinned, **grid.form(start, stop)})
         except Overloaded:
             most = (stop - start) // 4 or (stop - start) // 2
             if not most:

@@ -98,9 +98,11 @@ def stacked(tables: Sequence[pa.Table]) -> pa.Table:
 
 def check_one_table(plan: Plan) -> None:
     """Refuse a folder whose files are no pieces of one table, such as one for each metric: they would mix."""
-    if not (plan.having("host") and plan.having("time")):
+    if not plan.having("time"):
         check_rows_are_series(plan)
         return
+    if not plan.having("host"):
+        raise Unreadable("a folder needs a row for each series, or a column of hosts; name the files in it")
     one_host = plan.having("host")[0].distinct[0] == 0
     keys = [column for role in ("time", "host", "metric", "attribute") for column in plan.having(role)]
     if pd.DataFrame({key.name: key.distinct[0][one_host] for key in keys}).duplicated().mean() > 1 / 3:
@@ -111,7 +113,7 @@ def check_rows_are_series(plan: Plan) -> None:
     """Refuse a folder that is no data set, which workers could read a file at a time."""
     if plan.layout not in ("rows", "categories") or not plan.having("value"):
         raise Unreadable(
-            "a data set needs a row for each series; to read other layouts, name its files on one machine"
+            "a data set needs a row for each series; name other layouts' files, with no scheduler"
         )
     if not (hosts := plan.having("host")):
         return

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from fleetlens.io import words
@@ -58,10 +59,14 @@ def _joined(columns: list[Column]) -> Column:
         date, clock = (date, clock) if clock else (date[:1], date[1:])
     if len(date) not in (1, 3) or (len(clock) > 1 and "hour" not in parts):
         raise Unreadable("too many columns have the role 'time'; leave it to a date and a time of day")
-    cells = pc.binary_join_element_wise(*(column.texts() for column in date), "-")
-    cells = pc.replace_substring_regex(cells, r" 00:00:00(\.0*)?$", "")
+    cells = pc.binary_join_element_wise(*map(_part, date), "-")
     if clock:
-        times = pc.binary_join_element_wise(*(pc.utf8_lpad(c.texts(), 2, "0") for c in clock), ":")
+        times = pc.binary_join_element_wise(*map(_part, clock), ":")
         times = pc.replace_substring_regex(times, r"^(\d\d)$", r"\1:00")
         cells = pc.binary_join_element_wise(cells, times, " ")
     return Column(" ".join(column.name for column in date + clock), cells)
+
+
+def _part(column: Column) -> pa.ChunkedArray:
+    """Cells as they stand in a date: no midnight after a day, and 9.0 as 09."""
+    return pc.utf8_lpad(pc.replace_substring_regex(column.texts(), r"( 00:00:00)?(\.0*)?$", ""), 2, "0")

@@ -28,7 +28,7 @@ Content = Path | memoryview
 
 # Left to choose among every encoding, a detector reads the few accents of a small file as rare scripts.
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_ENCODINGS = (*_UNICODE, "cp1252", "cp1251", "koi8-r", "cp932", "euc-jp", "cp949", "gb18030")
+_ENCODINGS = (*_UNICODE, "cp1252", "cp1251", "koi8-r", "cp932", "euc-jp", "cp949", "gb18030", "big5")
 # Numbers and repeats say nothing of the language, and drown the words that do. UTF-16's zeros keep it whole.
 _BETWEEN_WORDS = re.compile(rb"(?<!\0)[\t-?]+(?!\0)")
 _PIECE_BYTES = 2**18

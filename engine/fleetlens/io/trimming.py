@@ -1,14 +1,15 @@
 """Undoing what was done to a table for the eye: blank rows, repeated headers, totals and merged cells."""
 
 import re
+from itertools import pairwise
 
 import numpy as np
 import pyarrow.compute as pc
 
 from fleetlens.io import words
 from fleetlens.io.errors import Unreadable, quoted
+from fleetlens.io.plan import all_distinct
 from fleetlens.io.table import Column, Table
-from fleetlens.io.units import split_unit
 from fleetlens.receipt import counted
 
 _STATISTIC = re.compile(r"(min|max)(imum)?|median|peak|count|st(d|dev|ddev)|p\d\d|\d\d(th)?_percentile")
@@ -65,7 +66,7 @@ def _drop_inner_headers(table: Table) -> None:
         return
     for column in table.columns:
         for name in pc.unique(column.cells.filter(again)).drop_null().to_pylist():
-            if words.key(str(name)) not in words.key(split_unit(column.name)[0]):
+            if words.key(str(name)) != words.key(column.name) and f'"{name}"' not in column.name:
                 raise Unreadable(
                     f"a second table in it has {quoted(name)} in place of {quoted(column.name)}; "
                     "save each table as a file of its own"
@@ -77,10 +78,11 @@ def _drop_inner_headers(table: Table) -> None:
 
 def _fill_down(table: Table) -> None:
     """Repeat the hosts and times that head a run of rows, as in a pivot table or in merged cells."""
-    named = (*words.HOST, *words.METRIC)
-    for at, column in enumerate(table.columns[:3]):
-        outline = all(c.key in named or c.kind == "date" for c in table.columns[at : at + 2])
-        if not (outline and 0 < len(table) <= 2 * column.cells.null_count and column.cells[0].is_valid):
+    for at, (column, inner) in enumerate(pairwise(table.columns[:4])):
+        if not (0 < len(table) <= 2 * column.cells.null_count and column.cells[0].is_valid):
+            return
+        keys = all(c.key in words.HOST + words.METRIC or c.kind == "date" for c in (column, inner))
+        if not keys or (inner.kind != "date" and all_distinct(inner)):
             return
         table.columns[at] = Column(column.name, pc.fill_null_forward(column.cells))
         table.notes.append(f"The empty cells of {quoted(column.name)} were filled from above.")

@@ -44,9 +44,9 @@ def find_values(plan: Plan, columns: str | None) -> None:
     if not values and not plan.having("value") and plan.having("time"):
         values = [column for column in plan.having(None) if column.kind == "flag"]
     # Among one machine's metrics, as beside "used" and "free", a total is a metric too.
-    totals = [c for c in values if c.key in words.TOTAL or c.name in ("OTHER", "NULL")]
-    if totals and len(values) > len(totals) + 1 and (categories or _are_hosts(values, plan, columns)):
-        plan.ignore(totals, "it sums up other columns")
+    totals = [column for column in values if column.key in words.TOTAL]
+    if len(values) > len(totals) + 1 and totals and (categories or _are_hosts(values, plan, columns)):
+        plan.ignore(totals, "it sums up the other columns")
     plan.assign([column for column in values if column.name not in plan.roles], "value")
 
     if not categories:
@@ -72,14 +72,17 @@ def _numbers_rows(column: Column, plan: Plan) -> bool:
         start = [str(cell) for cell in column.cells[:_ENOUGH_ROWS].to_pylist()]
         if start == [str(row + 1) for row in range(_ENOUGH_ROWS)]:
             return counts_rows(column)
-    return (column.key in words.ROW_NUMBER or column.name == "column 1") and counts_rows(column)
+    unnamed = column.name == "column 1" or (
+        plan.layout == "long" and plan.table.has_header and re.fullmatch(r"column \d+", column.name)
+    )
+    return bool(column.key in words.ROW_NUMBER or unnamed) and counts_rows(column)
 
 
 def _is_bookkeeping(column: Column, plan: Plan) -> bool:
-    if re.search(r"(^|_)(time|timestamp|ts|at|start|end)$", column.key):
+    if re.search(r"(time|timestamp|(^|_)(ts|at|start|end))$", column.key) and not words.measured(column.name):
         return holds_epochs(column)
     if plan.layout == "wide":  # where any other name may be a host's
-        return column.key in words.CALENDAR[:5] or (column.name[0] == "_" and column.key in words.BOOKKEEPING)
+        return column.key in words.CALENDAR[:5] or column.name in words.SPLUNK_EXTRAS
     return column.key in words.BOOKKEEPING + words.CALENDAR or set(column.sample) == {"-1"}  # sar's all CPUs
 
 

@@ -34,7 +34,8 @@ ANNOTATION = _words("label labels class anomaly is_anomaly ground_truth")
 ROW_NUMBER = _words("index unnamed_0 row id")
 TOTAL = _words("total totals grand_total sum summe gesamt average avg mean")
 # What exporters add about the sampling and the query, and the parts of a time that is also given whole.
-BOOKKEEPING = _words("interval span spandays table ns num sample_count")
+BOOKKEEPING = _words("interval span table ns num sample_count")
+SPLUNK_EXTRAS = _words("_span _spandays NULL OTHER")
 CALENDAR = _words("year month day hour minute second")
 VERSION = _words("version build release revision commit firmware kernel image")
 # A column whose name ends in one of these holds names, even if they are written in digits.
@@ -44,6 +45,7 @@ ATTRIBUTE = VERSION + _words(
 )
 STEP_PREFIX = ("", *_words("t ts time step tick s sec m min minute h hour d day w week month v x col"))
 
+_ROLE_NAMES = frozenset(TIME + HOST + METRIC + VALUE + BOOKKEEPING)
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _MEASURED = re.compile(
     r"(?<![a-z])(cpu|mem|ram|swap|disk|net|io|iops|rx|tx|load|util|usage|latency|p\d\d|req|requests?|qps|rps|"
@@ -94,8 +96,10 @@ def key(name: str) -> str:
     """A column's name without its case, punctuation and bracketed remarks: "Time (UTC)" is "time"."""
     if name.isalnum() and name.islower():
         return name
-    bare = _HUMP.sub("_", re.sub(r"[(\[].*[)\]]\s*$", "", name))
-    return re.sub(r"[\W_]+", "_", bare.casefold()).strip("_")
+    bare = re.sub(r"[\W_]+", "_", re.sub(r"[(\[].*[)\]]\s*$", "", name)).strip("_")
+    # ServerId names a host, but InvalidId may be an error that is counted.
+    spaced = _HUMP.sub("_", bare).casefold()
+    return spaced if spaced in _ROLE_NAMES else bare.casefold()
 
 
 def names_time(key: str) -> bool:

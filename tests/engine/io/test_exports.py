@@ -24,6 +24,7 @@ ONE_METRIC = {
     "Graphite": "a,T0,1|a,T1,2|b,T0,3|b,T1,4",
     "sadf": "# hostname;interval;timestamp;core;cpu|a;60;T0;-1;1|a;61;T1;-1;2|b;59;T0;-1;3|b;60;T1;-1;4",
     "R row names": "time,a,b|1,T0,1,3|2,T1,2,4",
+    "an index last": "time,host,cpu,|T0,a,1,0|T1,a,2,1|T0,b,3,2|T1,b,4,3",
     "joined frames": ",time,host,cpu|0,T0,a,1|1,T1,a,2|0,T0,b,3|1,T1,b,4",
     "a total for each time": "time,a,b,Total|T0,1,3,4|T1,2,4,6",
     "statistics below times": "time,a,b|T0,1,3|T1,2,4|Min,1,3|Max,2,4|95th percentile,2,4",
@@ -31,7 +32,7 @@ ONE_METRIC = {
     "hosts that head their rows": "host,time,cpu|a,T0,1|,T1,2|b,T0,3|,T1,4",
     "times that head their rows": "time,host,cpu|T0,a,1|,b,3|T1,a,2|,b,4",
     "a time in parts": "year,month,day,hour,minute,a,b|2026,3,14,9,0,1,3|2026,3,14,9,1,2,4",
-    "a date and parts": "date,hour,minute,a,b|2026-03-14,9,0,1,3|2026-03-14,9,1,2,4",
+    "a date and parts": "date,hour,minute,a,b|2026-03-14,9.0,0.0,1,3|2026-03-14,9.0,1.0,2,4",
     "a time beside its parts": "date,hour,ts,a,b|2026-03-14,9,1773478800,1,3|2026-03-14,9,1773478860,2,4",
     "two clocks": "time,end_time,a,b|T0,1773478860,1,3|T1,1773478920,2,4",
     "Japanese dates": "日時,a,b|2026年3月14日 9:00,1,3|2026年3月14日 9:01,2,4",
@@ -186,3 +187,12 @@ def test_the_only_accent_may_come_late(save, encoding):
         "t,host,value\n" + "".join(f"{step},web-01,1.5\n" for step in range(20_000)) + "0,köln,2\n1,köln,3\n"
     )
     assert list(fl.read(save(text.encode(encoding))).ids) == ["web-01", "köln"]
+
+
+def test_an_inventory_with_empty_cells_is_not_filled_from_above(read, save):
+    inventory = save("date,host|2020-01-01,a|,b|,c", "cmdb.csv")
+    assert read("time,a,b,c|T0,1,2,3", inventory=inventory).attributes["date"].isna().sum() == 2
+
+
+def test_errors_may_be_named_like_attributes(read):
+    assert list(read("host,InvalidId,WrongRegion|a,1,2|b,3,4").times) == ["InvalidId", "WrongRegion"]

@@ -113,3 +113,10 @@ def test_too_many_samples_are_refused_after_the_first_request(server, monkeypatc
     monkeypatch.setattr(live, "MAX_SAMPLES", 3)
     with pytest.raises(ValueError, match="2 series × 2 steps is over the limit"):
         server.read()
+
+
+def test_a_server_on_this_machine_is_not_asked_to_compress_unless_the_user_does(server, monkeypatch):
+    server.read()
+    monkeypatch.setenv("FLEETLENS_PROMETHEUS_HEADERS", "Accept-Encoding: gzip")
+    server.read()
+    assert [headers["Accept-Encoding"] for headers in server.seen] == ["identity", "gzip"]

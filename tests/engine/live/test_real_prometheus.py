@@ -54,6 +54,11 @@ def test_a_counter_becomes_a_rate_and_a_rate_stays_one(url):
     assert np.nanmedian(read(url, "rate(served_total[5m])").values()) == pytest.approx(2)
 
 
+def test_the_ends_of_the_range_are_the_same_in_every_request(url):
+    change = read(url, "cpu @ end() - cpu @ start()").values()
+    np.testing.assert_allclose(change, np.tile(CPU[:, -1:] - CPU[:, :1], 241), rtol=1e-5)
+
+
 def test_series_that_ended_long_before_the_end_are_found(url):
     assert len(read(url, "cpu", last="1d", end=END + pd.Timedelta("18h"), step="5m")) == 40
 
