@@ -24,26 +24,38 @@ from fleetlens_app.views.surface import Surface
 from fleetlens_app.views.timeline import Timeline
 
 _TEMPLATE = (STATIC / "page.html").read_text(encoding="utf-8")
+_HTML_VIEWS = (
+    Header,
+    DataDialog,
+    StretchDialog,
+    Handover,
+    Groups,
+    Members,
+    RegimeControls,
+    RegimeDetails,
+    Graphs,
+    Events,
+)
 _VARIABLES = {"style": STYLE, "logo": LOGO, "theme": render("theme.js")}
 
 
 def build_page(offer: Offer) -> pn.Template:
     mailbox = Mailbox(pn.state.curdoc)
     session = Session(mailbox.post, offer, pn.state.user or "")
-    surface = Surface(mailbox, on_error=session.jobs.complain)
-    # Each view lives on through the watchers that it registers.
-    for view in (
-        Header,
-        DataDialog,
-        Groups,
-        Members,
-        RegimeControls,
-        Graphs,
-        Events,
-        RegimeDetails,
-        StretchDialog,
-        Handover,
-    ):
+    page = pn.Template(_TEMPLATE)
+    for name, panel in build_views(Surface(mailbox, session.jobs.attempt), session).items():
+        page.add_panel(name, panel)
+    for name, value in _VARIABLES.items():
+        page.add_variable(name, value)
+    pn.state.on_session_destroyed(lambda context: session.close())
+    if not offer.start.query or offer.start.query.expressions:
+        session.open(offer.start)
+    return page
+
+
+def build_views(surface: Surface, session: Session) -> dict[str, pn.viewable.Viewable]:
+    """The panels that page.html embeds. Each view lives on through the watchers that it registers."""
+    for view in _HTML_VIEWS:
         view(surface, session)
     plots = [
         Lines(session).plot,
@@ -51,15 +63,5 @@ def build_page(offer: Offer) -> pn.Template:
         Radii(surface, session).plot,
         Timeline(surface, session).plot,
     ]
-
-    page = pn.Template(_TEMPLATE)
-    page.add_panel("surface", surface.channel)
-    page.add_panel("diagnostics", Diagnostics(surface, session).pane)
-    for plot in plots:
-        page.add_panel(f"{plot.name}_pane", pn.pane.Bokeh(plot, sizing_mode="stretch_both", margin=0))
-    for name, value in _VARIABLES.items():
-        page.add_variable(name, value)
-    pn.state.on_session_destroyed(lambda context: session.close())
-    if not offer.start.query or offer.start.query.expressions:
-        session.open(offer.start)
-    return page
+    panes = {f"{plot.name}_pane": pn.pane.Bokeh(plot, sizing_mode="stretch_both", margin=0) for plot in plots}
+    return {"surface": surface.channel, "diagnostics": Diagnostics(surface, session).pane, **panes}

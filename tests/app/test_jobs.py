@@ -65,3 +65,13 @@ def test_bad_input_shows_its_message_and_a_bug_does_not_leak_its_own():
     assert "KeyError" in jobs.error
     assert "secret" not in jobs.error
     assert done == []
+
+
+def test_a_bug_in_showing_a_result_is_reported_and_later_work_still_runs():
+    loop, done = Loop(), []
+    jobs = Jobs(loop.post)
+    jobs.submit("map", int, lambda _: fail(KeyError("secret")), interrupt=False)
+    jobs.submit("map", int, done.append, interrupt=False)
+    loop.finish(jobs)
+    assert "KeyError" in jobs.error
+    assert done == [0]

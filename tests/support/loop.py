@@ -2,12 +2,12 @@ import queue
 
 
 class Loop:
-    """Stands in for a tab's event loop."""
+    """Stands in for a tab's event loop, and for its mailbox."""
 
     def __init__(self):
         self._callbacks = queue.SimpleQueue()
-        self.post = self._callbacks.put
+        self.post = self.open = self._callbacks.put
 
     def finish(self, jobs):
-        while jobs.busy:
+        while jobs.busy or not self._callbacks.empty():
             self._callbacks.get(timeout=120)()

@@ -23,6 +23,7 @@ EXPORTS = {
     "summary.md": "Markdown summary",
     "report.html": "HTML report",
 }
+DOCUMENTS = ("summary.md", "report.html")  # which one machine has too
 _MOST_LISTED = 50
 # What could start markup, a link, a mention or a table cell.
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*_{}\[\]<>()#+\-!|~&$@=]|(?<=www)\.|:(?=\D)|^\s*\d+\.")
@@ -32,7 +33,7 @@ def export(
     name: str, dataset: Dataset, selection: Selection | None, notes: Notes, judgement: Judgement | None = None
 ) -> bytes:
     """The contents of one of `EXPORTS`."""
-    if name in ("summary.md", "report.html"):
+    if name in DOCUMENTS:
         snapshot = take_snapshot(dataset, selection, notes, judgement)
         return (markdown_summary(snapshot) if name == "summary.md" else html_report(snapshot)).encode()
     if not selection:

@@ -88,6 +88,13 @@ class Jobs(param.Parameterized):
     def complain(self, message: str) -> None:
         self.error = message
 
+    def attempt(self, action: Callable[[], object]) -> None:
+        """Do something on the loop, and tell the user if it fails."""
+        try:
+            action()
+        except Exception as cause:
+            self.complain(_describe(cause))
+
     def has(self, lane: str) -> bool:
         return lane in self._wanted()
 
@@ -141,26 +148,21 @@ class Jobs(param.Parameterized):
     def _finish(self, lane: str, job: _Job, result: Any, error: str) -> None:
         del self._running[lane]
         self._delivering = True
-        try:
-            if job.cancelled:
-                return
-            if error:
-                (job.failed or self.complain)(error)
-                job.abandoned()
-            else:
-                job.done(result)
-        except ValueError as cause:
-            self.complain(str(cause))
-        finally:
-            self._delivering = False
-            if lane in self._waiting and lane not in self._running:
-                self._start(lane)
-            self._publish()
+        if not job.cancelled:
+            self.attempt(lambda: self._fail(job, error) if error else job.done(result))
+        self._delivering = False
+        if lane in self._waiting and lane not in self._running:
+            self._start(lane)
+        self._publish()
+
+    def _fail(self, job: _Job, error: str) -> None:
+        (job.failed or self.complain)(error)
+        job.abandoned()
 
 
 def _describe(cause: Exception) -> str:
     if isinstance(cause, ValueError | OSError):
-        return str(cause)
+        return str(cause) or type(cause).__name__
     if isinstance(cause, MemoryError):
         return "The server ran out of memory; try fewer hosts or a shorter time."
     _log.error("A job failed", exc_info=cause)

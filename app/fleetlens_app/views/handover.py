@@ -4,7 +4,7 @@ from typing import Any
 
 from fleetlens_app.handover.casebook import Casebook
 from fleetlens_app.handover.cases import Cases
-from fleetlens_app.handover.exports import EXPORTS, export
+from fleetlens_app.handover.exports import DOCUMENTS, EXPORTS, export
 from fleetlens_app.state.link import decode, encode
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.surface import Surface
@@ -42,9 +42,14 @@ class Handover:
         view = session.view() if shown and not session.jobs.has("load") else None
         if view:
             self._surface.send(link=encode(view))
-        context = {"notes": session.notebook.notes, "selection": session.fleet.selection, "exports": EXPORTS}
         self._surface.show(
-            "handover", saved=view and view == self._casebook.saved, ready=bool(shown), **context
+            "handover",
+            notes=session.notebook.notes,
+            selection=session.fleet.selection,
+            saved=view and view == self._casebook.saved,
+            ready=bool(shown),
+            exports=EXPORTS,
+            documents=DOCUMENTS,
         )
 
     def _show_similar(self, event: Any) -> None:

@@ -33,9 +33,9 @@ class Surface:
     out anew for every change.
     """
 
-    def __init__(self, mailbox: Mailbox, on_error: Callable[[str], object]) -> None:
+    def __init__(self, mailbox: Mailbox, attempt: Callable[[Callable[[], object]], None]) -> None:
         self.channel = Channel(self._receive)
-        self._mailbox, self._on_error = mailbox, on_error
+        self._mailbox, self._attempt = mailbox, attempt
         self._actions: dict[str, Callable[[Any], object]] = {"ready": self._start}
         self._page: dict[str, dict[str, str]] = {"slots": {}, "flags": {}}
         self._unsent: dict[str, dict[str, str]] = {}
@@ -82,7 +82,4 @@ class Surface:
         deliver(lambda: self._act(message))
 
     def _act(self, message: dict[str, Any]) -> None:
-        try:
-            self._actions[message["action"]](message.get("value"))
-        except (ValueError, OSError) as error:
-            self._on_error(str(error))
+        self._attempt(lambda: self._actions[message["action"]](message.get("value")))

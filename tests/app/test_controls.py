@@ -1,0 +1,45 @@
+"""Every control, in any order, on awkward fleets."""
+
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from support.wanderer import Wanderer
+
+REFUSALS = ("too short for a window", "mark at least")
+
+
+def gappy(rng):
+    values = rng.normal(size=(2, 30, 80))
+    values[rng.random(values.shape) < 0.3] = np.nan
+    values[1, 5] = values[:, :8, 60:] = values[:, :, 20:30] = np.nan
+    return values
+
+
+FLEETS = {
+    "tiny": lambda rng: rng.normal(size=(2, 3, 3)),
+    "constant": lambda rng: np.full((2, 25, 40), 7.0),
+    "gappy": gappy,
+    "one machine": lambda rng: rng.normal(size=(2, 1, 100)),
+}
+
+
+@pytest.mark.parametrize("name", FLEETS)
+def test_no_control_fails_and_the_link_restores_what_they_led_to(name, tmp_path):
+    cpu, memory = FLEETS[name](np.random.default_rng(0))
+    hosts, steps = np.indices(cpu.shape).reshape(2, -1)
+    columns = {"time": 1773478800 + 60 * steps, "host": hosts, "rack": hosts % 3}
+    table = pd.DataFrame(columns | {"cpu": cpu.ravel(), "memory": memory.ravel()})
+    table.astype({"host": str, "rack": str}).to_parquet(path := tmp_path / "fleet.parquet")
+    user, rng = Wanderer(path), random.Random(name)
+    for _ in range(3):
+        for _ in range(15):
+            action, value = user.choose(rng)
+            error = user.act(action, value)
+            assert not error or any(refusal in error for refusal in REFUSALS), (action, value)
+        colleague = Wanderer(path)
+        colleague.act("link", user.link)
+        for slot in ("breadcrumbs", "cards", "selection", "makeup"):
+            assert colleague.slots.get(slot) == user.slots.get(slot)

@@ -1,0 +1,80 @@
+"""A user with no browser, who works any control that the page offers."""
+
+import json
+from html.parser import HTMLParser
+
+from fleetlens_app.offer import Offer
+from fleetlens_app.page import build_views
+from fleetlens_app.source import Source
+from fleetlens_app.state.session import Session
+from fleetlens_app.views.surface import Surface
+from support.loop import Loop
+
+_SLOTS = {
+    "fleet": ["grouping", "findings", "cards", "selection", "makeup", "similar", "radii_mode", "members"],
+    "host": ["regime_controls", "reference", "lanes", "regime_count", "comparison", "events", "graphs"],
+}
+_ALWAYS = ["breadcrumbs", "source", "handover"]
+
+
+class _Controls(HTMLParser):
+    """Collects what surface.js would send for each control, by action."""
+
+    def __init__(self):
+        super().__init__()
+        self.values = {}
+
+    def handle_starttag(self, tag, attributes):
+        attributes = dict(attributes)
+        if "disabled" in attributes:
+            return
+        if tag == "select":
+            self._select = attributes
+        elif tag == "option":
+            self._add(self._select, attributes["value"])
+        elif tag == "button":
+            self._add(attributes)
+        elif attributes.get("type") == "range":
+            for end in ("min", "max"):
+                self._add(attributes, attributes[end])
+        elif tag in ("input", "textarea"):
+            self._add(attributes, "1")
+
+    def _add(self, attributes, *typed):
+        fixed = [json.loads(attributes["data-value"])] if "data-value" in attributes else []
+        value = fixed + list(typed)
+        for action in filter(None, map(attributes.get, ["data-action", "data-live"])):
+            self.values.setdefault(action, []).append(value if len(value) == 2 else next(iter(value), None))
+
+
+class Wanderer:
+    def __init__(self, path):
+        self._loop = Loop()
+        self.session = session = Session(self._loop.post, Offer(Source((path,))))
+        self._channel = build_views(Surface(self._loop, session.jobs.attempt), session)["surface"]
+        self._channel.send = self._hear
+        self.slots, self.flags, self.link = {}, {}, None
+        session.open(session.offer.start)
+        self.act("ready", "")
+
+    def act(self, action, value):
+        """Returns the error that the page then shows, if any."""
+        self.session.jobs.error = ""
+        self._channel._handle_msg({"action": action, "value": value})
+        self._loop.finish(self.session.jobs)
+        return self.session.jobs.error
+
+    def choose(self, rng):
+        """An action that is on screen, and one of its values."""
+        controls = _Controls()
+        controls.feed("".join(self.slots.get(name, "") for name in _ALWAYS + _SLOTS[self.flags["view"]]))
+        if "list-steps" in controls.values:
+            steps = range(len(self.session.dataset.fleet.times))
+            controls.values["stretch"] = [{"step": rng.choices(steps, k=2)}]
+        action = rng.choice(sorted(controls.values))
+        return action, rng.choice(controls.values[action])
+
+    def _hear(self, message):
+        self.slots |= message.get("slots", {})
+        self.flags |= message.get("flags", {})
+        self.link = message.get("link", self.link)
