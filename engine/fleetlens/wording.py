@@ -15,6 +15,7 @@ NO_ORDER = "These columns have no order in time, so a host has no regimes."
 STILL_FALLING = "More regimes would score better still; the number was kept small to stay readable."
 
 _PREFIXES = ["", "k", "M", "G", "T", "P", "E"]
+_TAKE_PREFIXES = ("B", "B/s", "bit", "bit/s")
 
 
 def number(value: float, unit: str = "") -> str:
@@ -23,8 +24,10 @@ def number(value: float, unit: str = "") -> str:
         return "–"
     rounded = float(f"{value:.3g}")
     thousands = min(int(math.log10(max(abs(rounded), 1)) // 3), len(_PREFIXES) - 1)
-    digits = f"{rounded / 1000**thousands:.3g}{_PREFIXES[thousands]}"
-    return f"{digits}{unit}" if unit in ("", "%") else f"{digits} {unit}"
+    digits, prefix = f"{rounded / 1000**thousands:.3g}", _PREFIXES[thousands]
+    if unit in _TAKE_PREFIXES:
+        return f"{digits} {prefix}{unit}"
+    return f"{digits}{prefix}{unit}" if unit in ("", "%") else f"{digits}{prefix} {unit}"
 
 
 def percent(share: float) -> str:

@@ -13,6 +13,8 @@ from fleetlens_app.rendering import spark_line
         (999.7, "", "1k"),
         (-2.5e9, "", "-2.5G"),
         (12.34, "%", "12.3%"),
+        (1.18e9, "B/s", "1.18 GB/s"),
+        (1500, "req/s", "1.5k req/s"),
         (np.nan, "s", "–"),
     ],
 )

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,6 +39,25 @@ def test_the_server_sends_nothing_twice(console):
     expect(console.settle()(".lines h2")).to_have_text("Group 1")
     cards = [frame for frame in frames if isinstance(frame, str) and '["cards",' in frame]
     assert 0 < len(cards) == len(set(cards))
+
+
+def test_categories_are_named_where_the_selection_stands_out_and_go_with_their_data(console, tmp_path):
+    def labels():
+        return console.settle().page.evaluate(
+            """() => {
+                const axis = Bokeh.index.find_one(Bokeh.documents[0].get_model_by_name("lines").below[0])
+                return axis.compute_labels(axis.tick_coords.major[0]).items.map((label) => label.text)
+            }"""
+        )
+
+    console.page.get_by_role("button", name="Open data").click()
+    console.page.get_by_role("button", name="Error profiles").click()
+    expect(console(".source")).to_contain_text("categories")
+    assert re.search(r"E\d+", console(".findings li").first.inner_text())[0] in labels()
+    two_levels().to_csv(tmp_path / "load.csv", index=False)
+    console.upload(tmp_path / "load.csv")
+    expect(console(".source")).to_contain_text("60 hosts")
+    assert all(label.isdigit() for label in labels())
 
 
 def test_a_bad_file_names_its_fault_and_the_view_stays(console, tmp_path):

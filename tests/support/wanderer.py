@@ -11,7 +11,16 @@ from fleetlens_app.views.surface import Surface
 from support.loop import Loop
 
 _SLOTS = {
-    "fleet": ["grouping", "findings", "cards", "selection", "makeup", "similar", "radii_mode", "members"],
+    "fleet": [
+        "grouping",
+        "findings",
+        "cards",
+        "selection",
+        "explanations",
+        "makeup",
+        "radii_mode",
+        "members",
+    ],
     "host": ["regime_controls", "reference", "lanes", "regime_count", "comparison", "events", "graphs"],
 }
 _ALWAYS = ["breadcrumbs", "source", "handover"]

@@ -53,4 +53,5 @@ class Groups:
             "findings", findings=level.scope.dataset.findings, fleet=level.fleet, selected=rank
         )
         self._surface.show("selection", selection=selection, level=level, most_lines=MOST_LINES, names=names)
+        self._surface.show("explanations", selection=selection)
         self._surface.show("makeup", selection=selection)

@@ -60,6 +60,7 @@ class Lines:
             return
         level, axis = selection.level, self._axis
         medians = np.column_stack([selection.profile.median, selection.peer_profile.median])
+        axis.name_categories(self.plot, abs(medians[:, 0] - np.nan_to_num(medians[:, 1])))
         steps, medians = envelope(medians, _MOST_POINTS)
         when = moments(level.fleet, steps)
         self._medians.set(x=axis.positions[steps], own=medians[:, 0], peers=medians[:, 1], when=when)

@@ -18,11 +18,12 @@ from fleetlens_app.shading import Viewport
 
 INK = ["ink"]  # the tags of a glyph that the page keeps in the theme's text colour
 
-# Enough digits to tell neighbouring ticks apart, even on a large offset.
+# Enough digits to tell neighbouring ticks apart, even on a large offset, with the prefixes of `number`.
 _SHORT_TICKS = """
 const gap = ticks.length > 1 ? Math.abs(ticks[1] - ticks[0]) : Math.abs(tick) || 1
 const digits = Math.min(Math.max(Math.ceil(Math.log10(Math.abs(tick) / gap + 1)) + 1, 2), 15)
 return tick.toLocaleString("en", {notation: "compact", maximumSignificantDigits: digits})
+  .replace("K", "k").replace("B", "G")
 """
 
 

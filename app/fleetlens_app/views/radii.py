@@ -20,7 +20,7 @@ class Radii:
         self._state = state = session.fleet
         self.plot = plot = new_plot("radii", y_axis_type="log", min_border_left=48, min_border_right=10)
         plot.xaxis.axis_label = "Sampled hosts, loneliest first"
-        plot.yaxis.axis_label = "Distance to 4th neighbour"
+        plot.yaxis.axis_label = "Distance to neighbours"
         self._curve = ColumnDataSource({"x": [], "y": []})
         self._handles = ColumnDataSource({"x": [], "y": []}, name="radius-handles")
         plot.line("x", "y", source=self._curve, color=NEUTRAL, line_width=2)

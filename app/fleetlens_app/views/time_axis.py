@@ -8,11 +8,11 @@ from bokeh.events import SelectionGeometry
 from bokeh.models import (
     BasicTicker,
     BoxSelectTool,
+    CustomJSTickFormatter,
     DatetimeTicker,
     DatetimeTickFormatter,
     FixedTicker,
     NumeralTickFormatter,
-    PlainText,
 )
 from bokeh.plotting import figure
 
@@ -21,6 +21,9 @@ from fleetlens_app.palette import ACCENT
 from fleetlens_app.views.plots import Columns, set_range
 
 _MOST_CATEGORY_TICKS = 10
+_CLOCK_FORMATS = {"days": "%d %b"}
+_CLOCK_FORMATS |= dict.fromkeys(["hours", "hourmin", "minutes"], "%H:%M")
+_CLOCK_FORMATS |= dict.fromkeys(["minsec", "seconds"], "%H:%M:%S")
 
 
 class TimeAxis:
@@ -56,21 +59,27 @@ class TimeAxis:
 
     def apply(self, plot: figure) -> None:
         """Put this axis on a plot, and show all of it."""
-        ticker, formatter, names = BasicTicker(min_interval=1), NumeralTickFormatter(format="0,0"), {}
+        ticker, formatter = BasicTicker(min_interval=1), NumeralTickFormatter(format="0,0")
         if isinstance(self._times, pd.DatetimeIndex):
             ticker = DatetimeTicker(desired_num_ticks=8)
-            formatter = DatetimeTickFormatter(
-                hours="%H:%M", hourmin="%H:%M", minutes="%H:%M", minsec="%H:%M:%S", days="%d %b", context=None
-            )
+            formatter = DatetimeTickFormatter(**_CLOCK_FORMATS, context=None)
         elif not self._ordered:
-            stride = -(-len(self._times) // _MOST_CATEGORY_TICKS)
-            names = {step: PlainText(self._times[step]) for step in range(0, len(self._times), stride)}
-            ticker = FixedTicker(ticks=list(names))
-        plot.xaxis[0].update(
-            ticker=ticker, formatter=formatter, major_label_overrides=names, axis_label=self._label
-        )
+            # Not `major_label_overrides`: the browser keeps those after they are taken away.
+            ticker = FixedTicker()
+            formatter = CustomJSTickFormatter(args={"names": self._times.tolist()}, code="return names[tick]")
+        plot.xaxis[0].update(ticker=ticker, formatter=formatter, axis_label=self._label)
         plot.xgrid.ticker = ticker
         set_range(plot.x_range, *self.edges(np.array([0, len(self.positions)])))
+
+    def name_categories(self, plot: figure, importance: np.ndarray) -> None:
+        """Put ticks at the most important categories that have room for a name."""
+        if self._ordered:
+            return
+        ticks: list[int] = []
+        for step in np.argsort(-importance, kind="stable").tolist():
+            if all(abs(step - tick) >= len(importance) / _MOST_CATEGORY_TICKS for tick in ticks):
+                ticks.append(step)
+        plot.xaxis[0].ticker.ticks = sorted(ticks)
 
 
 class Brush:
