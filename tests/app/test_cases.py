@@ -54,6 +54,24 @@ def test_two_revisions_of_one_case_are_both_listed(cases):
     assert cases.open(first).entry.title == "first"
 
 
+def test_a_removed_case_is_neither_listed_nor_recalled_until_it_is_brought_back(cases, tmp_path):
+    tab = Tab(write_fleet(tmp_path / "load.parquet"), cases=cases)
+    tab.do(tab.casebook.save)
+    (entry,) = tab.casebook.entries
+    tab.do(tab.casebook.remove, entry.id)
+    assert (tab.casebook.entries, tab.casebook.similar, tab.casebook.removed) == ([], [], entry)
+    tab.do(tab.casebook.bring_back, entry.id)
+    assert tab.casebook.entries == [found for found, _ in tab.casebook.similar] == [entry]
+
+
+def test_removing_a_case_spares_a_revision_saved_meanwhile(cases):
+    first = save(cases, "first")
+    save(cases, "theirs", revises=first)
+    for change in (cases.remove, cases.bring_back):
+        change(first)
+        assert [entry.title for entry in cases.entries()] == ["theirs"]
+
+
 def test_a_kill_during_saves_loses_none_that_returned(cases):
     script = f"""
 from pathlib import Path

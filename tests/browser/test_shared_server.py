@@ -30,6 +30,10 @@ def test_a_login_guards_the_page_signs_cases_and_keeps_uploads_with_their_owner(
         second.page.get_by_role("button", name="Hand over").click()
         second.page.get_by_role("button", name="Save case").click()
         expect(second.page.locator(".cases li").first).to_contain_text("second")
+        second.page.get_by_role("button", name="Remove").first.click()
+        expect(second.page.locator(".cases")).not_to_contain_text("second")
+        second.page.get_by_role("button", name="Undo").click()
+        expect(second.page.locator(".cases")).to_contain_text("second")
         assert first.faults == second.faults == []
         for console in (first, second):
             console.page.context.close()

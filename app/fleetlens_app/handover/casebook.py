@@ -1,11 +1,12 @@
 """Saving and opening cases, and noticing when the selection resembles one."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import param
 
 from fleetlens.handover.resemblance import signature
-from fleetlens_app.handover.cases import Case, Cases
+from fleetlens_app.handover.cases import Case, Cases, Entry
 from fleetlens_app.handover.snapshot import take_snapshot
 from fleetlens_app.state.dataset import Dataset
 from fleetlens_app.state.session import Session
@@ -18,6 +19,7 @@ class Opened(NamedTuple):
 
 class Casebook(param.Parameterized):
     entries = param.Parameter(default=(), doc="The saved cases, as listed.")
+    removed = param.Parameter(default=None, doc="The Entry just removed, which can be brought back.")
     similar = param.Parameter(default=(), doc="(Entry, likeness) of the cases that the selection resembles.")
     opened = param.Parameter(default=None, doc="The case last Opened.")
     saved = param.Parameter(default=None, doc="The view as it was last saved.")
@@ -27,10 +29,24 @@ class Casebook(param.Parameterized):
         self._session, self._cases = session, cases
         session.fleet.param.watch(self._look_for_similar, "selection")
 
-    def list(self) -> None:
+    def list(self, removed: Entry | None = None) -> None:
         self._session.jobs.submit(
-            "cases", self._cases.entries, lambda entries: self.param.update(entries=entries)
+            "cases", self._cases.entries, lambda entries: self.param.update(entries=entries, removed=removed)
         )
+
+    def remove(self, number: int) -> None:
+        entry = next((entry for entry in self.entries if entry.id == number), None)
+        self._change_list(number, lambda: self._cases.remove(number, self._session.user), entry)
+
+    def bring_back(self, number: int) -> None:
+        self._change_list(number, lambda: self._cases.bring_back(number))
+
+    def _change_list(self, number: int, change: Callable[[], None], removed: Entry | None = None) -> None:
+        def done(_: None) -> None:
+            self.list(removed)
+            self._look_for_similar()
+
+        self._session.jobs.submit(f"case {number}", change, done)
 
     def save(self) -> None:
         session = self._session

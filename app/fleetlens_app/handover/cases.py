@@ -1,4 +1,4 @@
-"""Saved cases, in one SQLite file. Rows are only ever added, so no save can undo another."""
+"""Saved cases, in one SQLite file. No case is ever changed or erased, so no save can undo another."""
 
 import json
 import os
@@ -27,7 +27,10 @@ CREATE TABLE cases (
     view TEXT NOT NULL,
     snapshot TEXT NOT NULL
 )"""
-_LATEST = "FROM cases WHERE id NOT IN (SELECT revises FROM cases WHERE revises IS NOT NULL) ORDER BY id DESC"
+_IS_REMOVAL = "signatures = 'null'"  # an empty revision, which takes its case off the list
+_LATEST = f"""
+FROM cases WHERE NOT {_IS_REMOVAL} AND id NOT IN (SELECT revises FROM cases WHERE revises IS NOT NULL)
+ORDER BY id DESC"""
 
 
 class Entry(NamedTuple):
@@ -62,19 +65,16 @@ class Cases:
         revises: int | None = None,
     ) -> int:
         """Add a case and return its id. It replaces, in the list, the one that it ``revises``."""
-        now = datetime.now(UTC).isoformat(timespec="seconds")
         texts = snapshot["title"], snapshot["notes"], json.dumps(signatures), data_digest
-        row = revises, now, author, *texts, json.dumps(view), json.dumps(snapshot)
-        with self._connect("The case was not saved") as database:
-            database.execute("BEGIN IMMEDIATE")
-            if not self._version(database):
-                database.execute(_SCHEMA)
-                database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-            added = database.execute(
-                "INSERT INTO cases VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row
-            ).lastrowid
-            database.execute("COMMIT")
-        return int(added or 0)
+        return self._add("saved", revises, author, *texts, json.dumps(view), json.dumps(snapshot))
+
+    def remove(self, number: int, author: str = "") -> None:
+        """Take a case off the list, until `bring_back`."""
+        self._add("removed", number, author, "", "", "null", "", "null", "null")
+
+    def bring_back(self, number: int) -> None:
+        with self._connect("The case was not brought back") as database:
+            database.execute(f"DELETE FROM cases WHERE revises = ? AND {_IS_REMOVAL}", [number])
 
     def entries(self) -> list[Entry]:
         """The latest revision of each case, newest first. If two people revised one, both are there."""
@@ -95,6 +95,19 @@ class Cases:
             if likeness := next(filter(None, likenesses), None):
                 alike.append((Entry(*entry), likeness))
         return alike
+
+    def _add(self, outcome: str, revises: int | None, *texts: str) -> int:
+        row = revises, datetime.now(UTC).isoformat(timespec="seconds"), *texts
+        with self._connect(f"The case was not {outcome}") as database:
+            database.execute("BEGIN IMMEDIATE")
+            if not self._version(database):
+                database.execute(_SCHEMA)
+                database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            added = database.execute(
+                "INSERT INTO cases VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row
+            ).lastrowid
+            database.execute("COMMIT")
+        return int(added or 0)
 
     def _select(self, clause: str, more_columns: str = "", *arguments: object) -> list[Any]:
         if not self.path.exists():

@@ -22,7 +22,7 @@ class Handover:
             (casebook, ["saved"]),
         ]:
             state.param.watch(self._show_view, names)
-        casebook.param.watch(lambda event: surface.show("cases", entries=event.new), "entries")
+        casebook.param.watch(self._show_cases, ["entries", "removed"])
         casebook.param.watch(self._show_similar, "similar")
         casebook.param.watch(self._show_opened, "opened")
         surface.on("title", lambda title: notebook.write(title=title))
@@ -31,6 +31,8 @@ class Handover:
         surface.on("list-cases", lambda _: casebook.list())
         surface.on("save-case", lambda _: casebook.save())
         surface.on("open-case", casebook.open)
+        surface.on("remove-case", casebook.remove)
+        surface.on("bring-back-case", casebook.bring_back)
         surface.on("export", self._export)
         surface.on("link", lambda fragment: session.restore(decode(fragment)))
         self._show_view()
@@ -51,6 +53,9 @@ class Handover:
             exports=EXPORTS,
             documents=DOCUMENTS,
         )
+
+    def _show_cases(self, *events: object) -> None:
+        self._surface.show("cases", entries=self._casebook.entries, removed=self._casebook.removed)
 
     def _show_similar(self, event: Any) -> None:
         current = self._session.notebook.notes.case
