@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -82,6 +83,7 @@ def test_inspect_prints_the_receipt(run, machine):
         (["cluster", "--demo", "errors", "--metric", "error"], "did you mean 'errors'"),
         (["segment", "--demo", "errors"], "no order"),
         (["segment", "--demo", "errors", "--all-hosts"], "no order"),
+        (["segment", str(Path(__file__).parents[1] / "inputs" / "tidy_long.csv")], "name a host with --host"),
         (["segment", "--demo", "errors", "--scheduler", "127.0.0.1:1"], "needs --all-hosts"),
         (["cluster", "--demo", "errors", "--scheduler", "127.0.0.1:1"], "folder of Parquet files"),
         (["cluster", "--demo", "errors", "--labels", __file__], "exists already"),

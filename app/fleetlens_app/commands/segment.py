@@ -7,6 +7,7 @@ import numpy as np
 
 import fleetlens as fl
 from fleetlens.anomaly.review import review
+from fleetlens.names import listing
 from fleetlens.receipt import counted
 from fleetlens.summaries.runs import runs
 from fleetlens.wording import (
@@ -112,4 +113,6 @@ def _read(arguments: Namespace) -> fl.Fleet:
         fleet = replace(source, options={**source.options, "columns": "metrics"}).read()
     if not fleet.ordered:
         raise ValueError(NO_ORDER)
+    if len(fleet) > 1 and not arguments.host:
+        raise ValueError(f"Give --all-hosts, or name a host with --host: {listing(fleet.ids)}.")
     return fleet

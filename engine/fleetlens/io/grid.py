@@ -7,14 +7,13 @@ import pandas as pd
 
 from fleetlens.io.codes import look_up
 from fleetlens.io.series import Part, Samples
-from fleetlens.io.times import NO_TIME, SECOND
+from fleetlens.io.times import DAY, NO_TIME, SECOND
 from fleetlens.receipt import counted, duration
 
 _PROBED_SERIES = 64
 _FAR = 1000  # steps
-_DAY = 86_400 * SECOND
 _MEAN_MONTH = 2_629_746 * SECOND
-_END_OF_1970 = 365 * _DAY
+_END_OF_1970 = 365 * DAY
 _ROUND_STEPS = SECOND * np.array(
     [
         *(0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.25, 0.5),
@@ -79,7 +78,7 @@ def choose_grid(parts: list[Part], seconds: float | None, notes: list[str]) -> G
 
     phases = pd.Series(ticks % step).value_counts()
     shared = 2 * phases.iloc[0] > len(ticks)
-    grid = Grid(int(phases.index[0]) if shared else 0 if clock and step <= _DAY else int(ticks[0]), step)
+    grid = Grid(int(phases.index[0]) if shared else 0 if clock and step <= DAY else int(ticks[0]), step)
     if len(phases) > 1:
         notes.append("Some samples fall between the steps, and were moved to the nearest one.")
     return grid
@@ -113,7 +112,7 @@ def _step(intervals: np.ndarray, ticks: np.ndarray) -> int | None:
     short = np.quantile(intervals, 0.1, method="lower")
     single = intervals[(intervals >= short / 2) & (intervals < 1.75 * short)]
     values, counts = np.unique(single, return_counts=True)
-    if len(values) > 1 and 27 * _DAY < values[0] < values[-1] < 32 * _DAY:
+    if len(values) > 1 and 27 * DAY < values[0] < values[-1] < 32 * DAY:
         step = float(_MEAN_MONTH)
     elif 2 * counts.max() > len(single) and (len(single) > 2 or values[0] % SECOND == 0):
         step = float(values[counts.argmax()])

@@ -38,7 +38,10 @@ class TableReader:
         self.table, self.notes = plan.table, plan.table.notes
         if not plan.having("value"):
             if any(len(cell.split()) > 3 for cell in self.table.columns[0].sample):
-                raise Unreadable("no column holds numbers; if spaces separate them, set separator to ' '")
+                raise Unreadable(
+                    "spaces seem to separate its cells; export it as CSV, as sadf -d does for sar, "
+                    "or set separator to ' '"
+                )
             raise Unreadable("no column holds numbers; give one the role 'value' in roles")
         self.mark = options.get("decimal") or decimal_mark(plan.having("value"), self.table.separator)
         self.columns: str | None = None
@@ -109,8 +112,7 @@ class TableReader:
         asked = self.options.get("columns")
         timed = bool(self.plan.having("time"))
         if labels is None and timed and asked != "metrics" and (crossed := split_legends(names)) is not None:
-            labels = crossed
-            self.columns = "hosts" if labels[HOST].nunique() > 1 else None
+            labels, self.columns = crossed, "hosts" if crossed[HOST].nunique() > 1 else None
         elif labels is None or METRIC not in labels or labels[METRIC].nunique() == 1:
             guess = labels is not None or (timed and not are_metrics(names, units, numbers.values))
             self.columns = asked or ("hosts" if guess else "metrics")

@@ -13,13 +13,13 @@ import pandas as pd
 from fleetlens import progress
 from fleetlens.fleet import Fleet
 from fleetlens.io.connection import Connection, Overloaded
-from fleetlens.io.errors import MAX_CELLS, Unreadable, naming
+from fleetlens.io.errors import Unreadable, naming
 from fleetlens.io.options import ReadOptions, step_seconds
 from fleetlens.io.prometheus import Reply
 from fleetlens.io.reader import read_replies
 
 MAX_STEPS = 1_000_000
-MAX_SAMPLES = min(MAX_CELLS, 200_000_000)  # each takes about 50 bytes while it is being read
+MAX_SAMPLES = 200_000_000  # each takes about 50 bytes while it is being read
 
 _STEPS_PER_REQUEST = 11_000  # Prometheus' own limit
 _SAMPLES_PER_REQUEST = 5_000_000  # a tenth of its default limit

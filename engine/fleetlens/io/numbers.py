@@ -1,6 +1,5 @@
 """Cells as numbers: decimal commas, thousands marks, and units that change from cell to cell."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -178,10 +177,7 @@ def _with_dots(texts: pa.Array, mark: str) -> pa.Array:
 
 def _split(texts: pa.Array) -> pd.DataFrame:
     """Each text and the parts of the number in it."""
-    if not pc.all(pc.string_is_ascii(texts)).as_py():
-        texts = pa.array(
-            [text and unicodedata.normalize("NFKC", text) for text in texts.to_pylist()], texts.type
-        )
+    texts = pc.utf8_normalize(texts, "NFKC")
     texts = pc.replace_substring_regex(pc.utf8_trim_whitespace(texts), words.BOOKED_NEGATIVE, r"-\1\2")
     found = pc.extract_regex(texts, words.NUMBER)
     parts = pa.Table.from_arrays([texts, *found.flatten()], ["text", *found.type.names]).to_pandas()

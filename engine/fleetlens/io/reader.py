@@ -39,12 +39,13 @@ def read(source: Source | Sequence[Source], **options: Unpack[ReadOptions]) -> F
         One sentence that names the file, the cause and, where there is one, the option that settles it.
     """
     sources = [source] if isinstance(source, str | PathLike | pd.DataFrame) else source
-    if not isinstance(sources, Iterable) or not len(sources := list(sources)):
+    sources = list(sources) if isinstance(sources, Iterable) else []
+    if not sources:
         raise ValueError("Name one or more files or DataFrames to read.")
     if not all(isinstance(item, str | PathLike | pd.DataFrame) for item in sources):
         raise ValueError("Only files and DataFrames can be read.")
     reading = _Reading(options)
-    for item, stem in zip(sources, distinct_stems(list(sources)), strict=True):
+    for item, stem in zip(sources, distinct_stems(sources), strict=True):
         with naming(name_of(item)):
             contents = load(item, stem, options)
             if isinstance(contents, Reply):
@@ -115,7 +116,7 @@ class _Reading:
             progress.report("Joining the inventory")
             with naming(table.name):
                 roles, match = inventory.join(assembly.attributes, table, self.given)
-            self.roles = self.roles | roles | self.roles
+            self.roles |= {name: role for name, role in roles.items() if name not in self.roles}
             matches.append(f"{table.name}: {match}")
         receipt = replace(
             assembly.receipt,

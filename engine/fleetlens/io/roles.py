@@ -54,7 +54,7 @@ def _find_time(plan: Plan) -> None:
     named = [c for c in open_ if words.names_time(c.key) and c.kind not in ("empty", "flag")]
     found = sorted(dates, key=lambda column: column not in named) or named
     found = found or [c for c in open_[:_PROBED_COLUMNS] if not words.measured(c.name) and is_clock(c)]
-    hosts = plan.having("host") or [c for c in plan.named(words.HOST[:-2]) if c.kind == "text"]
+    hosts = plan.having("host") or [c for c in plan.named(words.SURE_HOST) if c.kind == "text"]
     if dates and hosts and len(plan.table) > 1 and not plan.named(words.VALUE) and all_distinct(hosts[0]):
         return  # such as the day on which each host was installed
     days = [c for c in dates if all(re.search(r"^[^:]*$| 00:00:00$", cell) for cell in c.sample)]
@@ -87,7 +87,7 @@ def _find_host(plan: Plan) -> None:
         return
     named = [column for column in plan.named(words.HOST) if _could_name(column)]
     named = [column for column in named if column.kind != "number" or not all_distinct(column)]
-    if named and named[0].key not in ("name", "id"):
+    if named and named[0].key in words.SURE_HOST:
         plan.assign(named[:1], "host")
         return
     times = plan.having("time")[-1].distinct[0]

@@ -11,10 +11,8 @@ from fleetlens.io import words
 from fleetlens.io.errors import Unreadable, quoted
 from fleetlens.io.plan import Plan
 from fleetlens.io.table import Column
-from fleetlens.io.times import NO_TIME, SECOND, Axis, parse_times, row_numbers
+from fleetlens.io.times import DAY, NO_TIME, Axis, parse_times, row_numbers
 from fleetlens.receipt import counted
-
-_HALF_DAY = 43_200 * SECOND
 
 
 def row_times(plan: Plan, date_order: str | None, mark: str) -> tuple[Axis, np.ndarray]:
@@ -40,7 +38,7 @@ def row_times(plan: Plan, date_order: str | None, mark: str) -> tuple[Axis, np.n
         table.notes.append(f"Dropped {counted(int((~timed).sum()), 'row')} with no time, such as {example}.")
         table.keep(timed)
         times = times[timed]
-    if _is_time_of_day(column) and (np.diff(axis.ticks[times]) < -_HALF_DAY).any():
+    if _is_time_of_day(column) and (np.diff(axis.ticks[times]) < -DAY / 2).any():
         raise Unreadable(f"the times in column {quoted(column.name)} pass midnight but give no date; add it")
     return axis, times
 

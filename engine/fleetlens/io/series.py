@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from fleetlens.compute import map_threads
 from fleetlens.io import words
@@ -101,8 +103,7 @@ def identify(
 def _one_spelling(names: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """`pandas.factorize`, taking names that differ only by case as one, in the commonest spelling."""
     codes, spellings = pd.factorize(names)
-    plain = spellings if spellings.str.isascii().all() else spellings.str.normalize("NFKC")
-    plain = plain.str.lower().str.rstrip(".")
+    plain = pd.Index(pc.utf8_normalize(pa.array(spellings), "NFKC"), dtype="str").str.lower().str.rstrip(".")
     if plain.equals(spellings):
         return codes, spellings
     folded = pd.factorize(plain)[0]

@@ -62,7 +62,7 @@ class Column:
         encoded = pc.dictionary_encode(self.cells).combine_chunks()
         codes = np.asarray(encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices)
         values = encoded.dictionary
-        if self.is_text and (tidy := tidied(values)) != values:
+        if self.is_text and (tidy := _tidied(values)) != values:
             tidy = pc.dictionary_encode(tidy)
             if len(tidy.dictionary) < len(values):
                 codes = np.append(tidy.indices.fill_null(-1), np.int32(-1))[codes]
@@ -127,13 +127,9 @@ def numbered(names: Iterable[str]) -> list[str]:
     return result
 
 
-def tidied(texts: pa.Array) -> pa.Array:
+def _tidied(texts: pa.Array) -> pa.Array:
     """Text without the differences that nobody can see: padding, and how accents are stored."""
-    texts = pc.utf8_trim(texts, " \t\r\n\0\xa0\ufeff")
-    if not pc.all(pc.string_is_ascii(texts)).as_py():
-        texts = pa.array(
-            [text and unicodedata.normalize("NFC", text) for text in texts.to_pylist()], texts.type
-        )
+    texts = pc.utf8_normalize(pc.utf8_trim(texts, " \t\r\n\0\xa0\ufeff"), "NFC")
     return pc.if_else(pc.equal(texts, ""), None, texts)
 
 

@@ -13,9 +13,9 @@ from fleetlens.io import words
 from fleetlens.io.errors import Unreadable, quoted
 
 SECOND = 1_000_000  # ticks in a second, or in a step
+DAY = 86_400 * SECOND
 NO_TIME = np.iinfo(np.int64).min  # as NumPy's NaT
 
-_DAY = 86_400
 EPOCH_SECONDS = (6.3e8, 4.2e9)  # 1990 to 2100
 _SERIAL_DAYS = (32_874, 60_000)  # 1990 to 2064
 _SERIAL_OF_1970 = 25_569
@@ -60,9 +60,7 @@ def parse_times(values: pd.Index, date_order: str | None, mark: str, notes: list
         return Axis("steps", values.as_unit("us").asi8)
     if pd.api.types.is_numeric_dtype(values):
         return _from_numbers(values.to_numpy(float), notes)
-    texts = pd.Series(values, dtype="str")
-    if not texts.str.isascii().all():
-        texts = texts.str.normalize("NFKC")
+    texts = pd.Series(pc.utf8_normalize(pa.array(values.astype("str")), "NFKC"), dtype="str")
     if (dated := texts.str.contains(words.DATE)).any():
         return _from_dates(texts.where(dated), date_order, mark, notes)
     if (of_day := texts.str.contains(words.TIME_OF_DAY)).any():
@@ -99,7 +97,9 @@ def _from_numbers(numbers: np.ndarray, notes: list[str]) -> Axis:
         and np.quantile(known, 0.05, method="higher") > _SERIAL_DAYS[0]
     ):
         notes.append("The times were read as a spreadsheet's serial dates.")
-        return Axis("clock", _rounded(np.round((numbers - _SERIAL_OF_1970) * _DAY) * SECOND), local=True)
+        return Axis(
+            "clock", _rounded(np.round((numbers - _SERIAL_OF_1970) * (DAY // SECOND)) * SECOND), local=True
+        )
     return Axis("steps", _rounded(numbers * SECOND))
 
 

@@ -12,6 +12,7 @@ from fleetlens.io.plan import all_distinct
 from fleetlens.io.table import Column, Table
 from fleetlens.receipt import counted
 
+_PROBED_COLUMNS = 20
 _STATISTIC = re.compile(r"(min|max)(imum)?|median|peak|count|st(d|dev|ddev)|p\d\d|\d\d(th)?_percentile")
 
 
@@ -61,8 +62,9 @@ def _drop_footer(table: Table) -> None:
 
 def _drop_inner_headers(table: Table) -> None:
     """Drop the header where it comes again, as between appended exports, and the comments before it."""
-    time = next((c for c in table.columns if words.names_time(c.key) or c.kind == "date"), None)
-    if time is None or not time.is_text or not pc.any(again := pc.equal(time.cells, time.name)).as_py():
+    texts = (column for column in table.columns[:_PROBED_COLUMNS] if column.is_text)
+    time = next((column for column in texts if words.names_time(column.key) or column.kind == "date"), None)
+    if time is None or not pc.any(again := pc.equal(time.cells, time.name)).as_py():
         return
     for column in table.columns:
         for name in pc.unique(column.cells.filter(again)).drop_null().to_pylist():

@@ -20,11 +20,12 @@ TIME = _words(
     "время дата 日時 時刻 時間 时间 시간"
 )
 # From the surest to the least sure.
-HOST = _words(
+SURE_HOST = _words(
     "host hostname host_name host_id fqdn instance instance_id node nodename node_name node_id server "
     "server_name server_id machine machine_id computer vm vm_id vm_name pod container device device_id "
-    "sensor sensor_id series series_id name id"
+    "sensor sensor_id series series_id"
 )
+HOST = (*SURE_HOST, "name", "id")
 METRIC = _words(
     "metric metric_name metricname measurement measure field variable counter counter_name kpi item"
 )

@@ -53,7 +53,7 @@ def _shares_columns(table: Table, other: Table) -> bool:
 def _describes_hosts(table: Table) -> bool:
     texts = [column for column in table.columns if column.kind == "text"]
     timed = any(words.names_time(column.key) for column in table.columns)
-    return not timed and len(texts) > 1 and any(column.key in words.HOST[:-2] for column in texts)
+    return not timed and len(texts) > 1 and any(column.key in words.SURE_HOST for column in texts)
 
 
 def _cell_text(cell: object) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fleetlens.io.errors import Unreadable
-from fleetlens.io.times import NO_TIME, SECOND, Axis
+from fleetlens.io.times import DAY, NO_TIME, SECOND, Axis
 
 # One zone for each of the common dates and hours at which clocks go back.
 _CLOCK_CHANGES = (
@@ -15,7 +15,6 @@ _CLOCK_CHANGES = (
     "Australia/Sydney",
 )
 _HOUR = 3600 * SECOND
-_DAY = 24 * _HOUR
 _FIRST_SUNDAY = 3  # days into 1970
 
 
@@ -64,7 +63,7 @@ def _localised(ticks: np.ndarray, zone: str, *, summer: bool) -> np.ndarray:
 
 def _second_pass(ticks: np.ndarray, series: np.ndarray) -> np.ndarray:
     """Which rows of the repeated hour came after the change: repeats, or rows after the time fell back."""
-    rows = pd.DataFrame({"series": series, "day": ticks // _DAY, "tick": ticks})
+    rows = pd.DataFrame({"series": series, "day": ticks // DAY, "tick": ticks})
     nights = [rows["series"], rows["day"]]
     fell_back = (rows["tick"].groupby(nights).diff() < 0).groupby(nights).cummax()
     return np.where(rows.duplicated(keep=False), rows.duplicated(), fell_back)
@@ -74,7 +73,7 @@ def _zone_of_repeated_hour(
     ticks: np.ndarray, local: np.ndarray, times: np.ndarray, series: np.ndarray
 ) -> str | None:
     """A zone whose clock change explains why the rows of one Sunday hour, and no others, come twice."""
-    sunday_night = local & (ticks // _DAY % 7 == _FIRST_SUNDAY) & (ticks % _DAY < 6 * _HOUR)
+    sunday_night = local & (ticks // DAY % 7 == _FIRST_SUNDAY) & (ticks % DAY < 6 * _HOUR)
     if not sunday_night.any():
         return None
     rows = np.flatnonzero(sunday_night[times])
