@@ -46,10 +46,7 @@ def cut_survey(survey: Survey, radii: np.ndarray | None, detail: int) -> Cut:
         groups = _coarser(groups, max(min(target, len(groups) + detail), 1))
     for label, group in enumerate(groups):
         labels[group.rows] = label
-    is_rare = islands.rare[islands.labels]
-    beyond = labels.copy()
-    placed = is_rare | (labels >= 0)
-    beyond[placed] = attach(survey.points[placed], np.where(is_rare, -1, labels)[placed])
+    beyond = attach(survey, labels, islands.rare[islands.labels])
     return Cut(labels, islands.reach, fence, island_shores(islands)[islands.labels], beyond, radii)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from fleetlens.yading.survey import Survey
 
 _TURNS = 3
+_MOST_SPECTRA = 200
 _LONG = 0.6  # A ball's kdis is about its spread.
 _LEVEL_SHARE = 0.25  # Of a group's variance.
 _SPECTRAL_SHARE = 0.05  # Likewise.
@@ -66,10 +67,14 @@ class Group:
         levels = self.deviations.mean(axis=1)
         return bool(self.weights @ levels**2 * len(self.centre) > _LEVEL_SHARE * self.scatter)
 
+    @property
+    def _some_deviations(self) -> np.ndarray:
+        return self.deviations[:: -(-len(self.rows) // _MOST_SPECTRA)]
+
     @cached_property
     def amplitudes(self) -> np.ndarray:
-        """Each member's level and amplitude spectrum, which a shift in time leaves as they are."""
-        spectra = np.fft.fft(self.deviations + self.centre + self.survey.offset, norm="ortho")
+        """Some members' level and amplitude spectrum, which a shift in time leaves as they are."""
+        spectra = np.fft.fft(self._some_deviations + self.centre + self.survey.offset, norm="ortho")
         return np.column_stack([spectra[:, 0].real, np.abs(spectra[:, 1:])])
 
     @property
@@ -77,7 +82,7 @@ class Group:
         """Whether this is one pattern at many lags: the series differ, but their spectra do not."""
         if self.survey.offset is None or not self.is_long:
             return False
-        return _bulk_scatter(self.amplitudes) < _SPECTRAL_SHARE * _bulk_scatter(self.deviations)
+        return _bulk_scatter(self.amplitudes) < _SPECTRAL_SHARE * _bulk_scatter(self._some_deviations)
 
     @cached_property
     def is_divisible(self) -> bool:

@@ -42,13 +42,13 @@ def find_islands(survey: Survey, radii: np.ndarray | None) -> Islands:
         seeds[hierarchy.members(node)] = island
         members = hierarchy.members(core_node)
         core[members[survey.kdis[members] <= _CORE_RANGE * np.median(survey.kdis[members])]] = island
-    renamed = np.append(mend_chains(survey, attach(survey.points, seeds), core, reach), -1)
+    renamed = np.append(mend_chains(survey, attach(survey, seeds, seeds < 0), core, reach), -1)
     seeds, core = renamed[seeds], renamed[core]
 
     rare = np.bincount(core + 1, survey.counts, len(grown) + 1)[1:] < _RARE_SHARE * survey.counts.sum()
     rare = np.append(rare, False)  # For -1, which remains only if every island is rare.
-    labels, rest = core.copy(), ~rare[core]
-    labels[rest] = attach(survey.points[rest], np.where(rare[seeds], -1, seeds)[rest])
+    common = np.where(rare[seeds], -1, seeds)
+    labels = np.where(rare[core], core, attach(survey, common, (common < 0) & ~rare[core]))
     in_core = (core >= 0) | (labels < 0)
     islands, labels = np.unique(labels, return_inverse=True)
     gap = np.append(hierarchy.joined[cores], np.inf)
@@ -63,10 +63,14 @@ def _merit(survey: Survey, typical: np.ndarray, radii: np.ndarray | None) -> np.
     diffuse = (typical > survey.stray_kdis) & (isolation < _DIFFUSE_ISOLATION)
     possible = hierarchy.size > survey.k
     if radii is None:
+        n_points, n_frames = survey.points.shape
         # Density goes as distance to the power of the dimension. Two made-up points steady a small node's.
         growth = (hierarchy.totals(survey.growth) + 2 * PLAIN_GROWTH) / (hierarchy.size + 2)
+        growth = np.maximum(growth, 1 / n_frames)
         found = np.log(isolation) / growth > _CONTRAST + _LUCK / np.sqrt(hierarchy.size)
-        found &= ~diffuse & (hierarchy.joined - typical > max(_VISIBLE * survey.usual_kdis, survey.floor))
+        # Among n points, chance leaves holes of log n times the usual volume: wide ones, if frames are few.
+        visible = max(_VISIBLE, np.log(n_points) ** (1 / n_frames) - 1)
+        found &= ~diffuse & (hierarchy.joined - typical > max(visible * survey.usual_kdis, survey.floor))
     else:
         found = np.searchsorted(radii, hierarchy.formed) < np.searchsorted(radii, hierarchy.joined)
         found &= isolation > _LEAST_ISOLATION
@@ -86,9 +90,15 @@ def _most_salient(
         merit[rank <= np.sort(rank[cores])[surplus // 2]] = -1.0
 
 
-def attach(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Give each point labelled -1 the label of the nearest labelled one."""
-    loose, attached = labels < 0, labels.copy()
-    if loose.any() and not loose.all():
-        attached[loose] = labels[~loose][pairwise(points[loose], points[~loose]).argmin(axis=1)]
+def attach(survey: Survey, labels: np.ndarray, loose: np.ndarray) -> np.ndarray:
+    """Give each ``loose`` exemplar the label of the nearest other one that has a label, or else -1."""
+    attached = np.where(loose, -1, labels)
+    anchors, rows = attached >= 0, np.flatnonzero(loose)
+    if anchors.any():
+        listed = survey.neighbours[rows]
+        nearest = listed[np.arange(len(rows)), anchors[listed].argmax(axis=1)]
+        far = ~anchors[nearest]  # Only these need measuring.
+        distances = pairwise(survey.points[rows[far]], survey.points[anchors])
+        nearest[far] = np.flatnonzero(anchors)[distances.argmin(axis=1)]
+        attached[rows] = labels[nearest]
     return attached
