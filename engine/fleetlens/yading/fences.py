@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fleetlens.yading.groups import Group
 from fleetlens.yading.islands import Islands
 from fleetlens.yading.survey import Survey
 
@@ -9,6 +10,9 @@ _LEAST_FENCE = 1.35  # Times the island's typical reach.
 _TAIL = 3  # This power carries the 90th percentile of a log-normal tail to its 99.99th.
 _OUTLIERS_IN_A_LONG_TAIL = 0.01
 _MOST_OUTLIERS = 0.04
+_SPREADS = 1.7  # In a round island, this many spreads are about the least fence.
+_DOUBT = 5  # Over the root of its size, in spreads: a few members show little of their island.
+_OWN_SIDE = 0.5  # Of the gap around an island.
 _FLOORS = 3.001  # A host that is a few counts from the rest is no outlier.
 
 
@@ -34,7 +38,20 @@ def island_fences(survey: Survey, islands: Islands) -> np.ndarray:
     most, few = (
         excess[int(np.ceil(share * len(excess) - 1e-9)) - 1] for share in (kept, 1 - _OUTLIERS_IN_A_LONG_TAIL)
     )
-    return np.maximum(typical * max(_LEAST_FENCE, most, min(tail, few)), _FLOORS * survey.floor)
+    fences = np.maximum(typical * max(_LEAST_FENCE, most, min(tail, few)), _FLOORS * survey.floor)
+    return np.maximum(fences, _own_extents(survey, islands))
+
+
+def _own_extents(survey: Survey, islands: Islands) -> np.ndarray:
+    """How far out each island's last members may lie, if that is still on its own side of its gap.
+
+    Neighbours are far apart at the edge of a small or long island, so its typical reach says little there.
+    """
+    extents = np.zeros(len(islands.gap))
+    for island in np.flatnonzero(np.isfinite(islands.gap)):
+        core = Group(survey, np.flatnonzero(islands.in_core & (islands.labels == island)))
+        extents[island] = core.spread * (_SPREADS + _DOUBT / np.sqrt(len(core.rows)))
+    return np.minimum(extents, _OWN_SIDE * islands.gap)
 
 
 def island_shores(islands: Islands) -> np.ndarray:

@@ -1,10 +1,12 @@
 """Right answers at default settings."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score, roc_auc_score
 
-from fleetlens import Yading
+from fleetlens import Yading, read
 from fleetlens_datasets.fleets import paper_fleet, plant_pattern
 from support.grouping import best_f1, explained_variance, load_series
 
@@ -126,6 +128,28 @@ def test_sparse_counts_in_columns_with_no_order():
 def test_three_time_steps():
     values, truth = noisy([[0, 0, 0], [5, 0, 5], [0, 9, 0]], (300, 200, 100))
     assert adjusted_rand_score(truth, Yading().fit_predict(values)) > 0.95
+
+
+@pytest.mark.parametrize("kind", ["normal", "exponential"])
+def test_one_time_step_has_real_groups_only(kind):
+    values = getattr(np.random.default_rng(0), kind)(size=(5000, 1))
+    assert Yading().fit(values).n_groups_ == 1
+    values[:1000] += 20
+    assert adjusted_rand_score(np.arange(5000) < 1000, Yading().fit_predict(values)) > 0.95
+
+
+def test_a_small_group_keeps_its_farthest_member():
+    counts = read(Path(__file__).parents[2] / "inputs" / "error_profile_matrix.csv").values()
+    assert Yading(ordered=False).fit_predict(counts).tolist() == [0] * 8 + [1] * 5
+
+
+@pytest.mark.parametrize("size", [8, 40])
+def test_a_small_group_that_varies_in_level_stays_whole_and_takes_in_no_stray(size):
+    values, truth = noisy(
+        [np.sin(6 * TIME), 20 + np.cos(9 * TIME), 20 + 9 * np.sin(30 * TIME)], (900, size, 1)
+    )
+    values[truth == 1] += np.random.default_rng(0).normal(0, 0.5, (size, 1))
+    np.testing.assert_array_equal(Yading().fit_predict(values), np.where(truth == 2, -1, truth))
 
 
 @pytest.mark.parametrize("n_hosts", [3, 4, 8, 30])
