@@ -12,7 +12,7 @@ _OUTLIERS_IN_A_LONG_TAIL = 0.01
 _MOST_OUTLIERS = 0.04
 _SPREADS = 1.7  # In a round island, this many spreads are about the least fence.
 _DOUBT = 5  # Over the root of its size, in spreads: a few members show little of their island.
-_OWN_SIDE = 0.5  # Of the gap around an island.
+_OWN_SIDE = 1 / 3  # Of the gap around an island.
 _FLOORS = 3.001  # A host that is a few counts from the rest is no outlier.
 
 

@@ -36,7 +36,7 @@ def plan_reduction(pilot: np.ndarray, *, by_shape: bool, ordered: bool, by_chang
         # The sampling theorem asks for two frames a period.
         needed = 2 * n_steps * frequency_bound(pilot)
         count = min(int(np.clip(8 * np.ceil(needed / 8), FEWEST_FRAMES, MOST_FRAMES)), n_steps)
-    edges = np.arange(count + 1) * n_steps // count
+    edges = even_edges(n_steps, count)
     if by_change:
         edges = _finer_at_the_end(edges) if ordered else edges
         reduction = Reduction(edges, np.zeros(len(edges) - 1), 1.0, by_shape, ordered, by_change)
@@ -54,6 +54,11 @@ def plan_reduction(pilot: np.ndarray, *, by_shape: bool, ordered: bool, by_chang
     gaps = gaps[gaps > 0]
     scale = np.median(gaps) if len(gaps) else 1.0
     return Reduction(edges, offset, float(scale), by_shape, ordered)
+
+
+def even_edges(n_steps: int, count: int) -> np.ndarray:
+    """The edges of ``count`` frames whose widths differ by at most one step."""
+    return np.arange(count + 1) * n_steps // count
 
 
 def _finer_at_the_end(edges: np.ndarray) -> np.ndarray:

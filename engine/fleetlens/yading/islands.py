@@ -16,7 +16,8 @@ _LUCK = 4.0
 _VISIBLE = 0.25  # The narrowest gap that counts, as a share of the fleet's usual kdis.
 _LEAST_ISOLATION = 1.1  # A given radius that falls within a group's own range of kdis must not shatter it.
 _DIFFUSE_ISOLATION = 2.5
-_CORE_RANGE = 3.0  # A core's members have at most this times its median kdis.
+_CORE_RANGE = 3.0  # A core's members have at most this times its median kdis,
+_CORE_OF_GAP = 0.2  # or this share of the gap around it.
 _MOST_ISLANDS = 32
 _RARE_SHARE = 0.02
 _TRIFLE = 1e-9
@@ -41,7 +42,8 @@ def find_islands(survey: Survey, radii: np.ndarray | None) -> Islands:
     for island, (node, core_node) in enumerate(zip(grown, cores, strict=True)):
         seeds[hierarchy.members(node)] = island
         members = hierarchy.members(core_node)
-        core[members[survey.kdis[members] <= _CORE_RANGE * np.median(survey.kdis[members])]] = island
+        kdis, gap = survey.kdis[members], np.nan_to_num(hierarchy.joined[core_node], posinf=0)
+        core[members[kdis <= max(_CORE_RANGE * np.median(kdis), _CORE_OF_GAP * gap)]] = island
     renamed = np.append(mend_chains(survey, attach(survey, seeds, seeds < 0), core, reach), -1)
     seeds, core = renamed[seeds], renamed[core]
 
