@@ -10,7 +10,7 @@ from fleetlens.fleet import Fleet
 from fleetlens_datasets.inventory import ROLES, make_inventory
 
 NOISES = ("normal", "heavy", "drifting", "proportional")
-INCIDENTS = ("rise", "drop", "ramp", "flat", "silence")
+INCIDENTS = ("rise", "drop", "ramp", "rollout", "noise", "calm", "flat", "silence")
 
 
 class Selection(NamedTuple):
@@ -68,7 +68,8 @@ def plant_incident(
 ) -> Fleet:
     """A copy of the fleet in which the first metric of ``rows`` goes wrong from step ``start`` on.
 
-    A rise, a drop and a ramp reach ``size``, in the metric's unit.
+    A rise, a drop and a ramp reach ``size``, in the metric's unit. So does a rollout, on one host after
+    another over half of the time. Noise has that spread, and calm smooths nine tenths of the noise away.
     """
     values = {metric: fleet.values(metric) for metric in fleet.metrics}
     changed = values[fleet.metrics[0]] = values[fleet.metrics[0]].copy()
@@ -77,6 +78,13 @@ def plant_incident(
         during[:] = np.nan
     elif kind == "flat":
         during[:] = np.nanmedian(changed[rows, max(start - 9, 0) : start + 1], axis=1, keepdims=True)
+    elif kind == "noise":
+        during += np.random.default_rng(start).normal(0, size, during.shape)
+    elif kind == "calm":
+        smooth = pd.DataFrame(during.T).rolling(15, min_periods=1, center=True).mean().to_numpy().T
+        during += 0.9 * (smooth - during)
+    elif kind == "rollout":
+        during += size * (np.linspace(0, 2, during.shape[1]) >= np.linspace(0, 1, len(during))[:, None])
     elif kind in INCIDENTS:
         during += {"rise": size, "drop": -size, "ramp": np.linspace(0, size, during.shape[1])}[kind]
     else:

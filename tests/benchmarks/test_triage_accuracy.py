@@ -49,10 +49,28 @@ def test_a_fresh_shift_is_the_top_finding(record):
 
 @pytest.mark.parametrize("name", ["synthetic", "google2011_cpu", "google2011_mem", "bitbrains_vm_days_cpu"])
 def test_an_incident_in_one_rack_is_the_top_finding(name, request, record):
+    first = [
+        comes_first(*found) for found in rack_incidents(name, request, ["rise", "drop", "flat", "silence"])
+    ]
+    record(f"find: one rack in {name}", first=sum(first), of=len(first))
+    assert np.mean(first) >= 0.85
+
+
+@pytest.mark.parametrize("name", ["synthetic", "google2011_cpu", "google2011_mem", "bitbrains_vm_days_cpu"])
+def test_an_incident_with_no_shared_jump_is_listed(name, request, record):
+    listed = [
+        any(comes_first([finding], rows) for finding in findings)
+        for findings, rows in rack_incidents(name, request, ["noise", "ramp", "rollout"])
+    ]
+    record(f"find: noise, a leak or a rollout in {name}", listed=sum(listed), of=len(listed))
+    assert np.mean(listed) >= 0.75
+
+
+def rack_incidents(name, request, kinds):
+    """The findings and the planted rows, four times for each kind of incident."""
     if name != "synthetic":
         real = read(request.getfixturevalue("reference_data") / "fleets" / f"{name}.parquet").values()
-    first = []
-    for seed, kind in enumerate(["rise", "drop", "flat", "silence"] * 4, 1000):
+    for seed, kind in enumerate(kinds * 4, 1000):
         rng = np.random.default_rng(seed)
         if name == "synthetic":
             fleet = healthy_fleet(1600, 288, noise=NOISES[seed // 4 % 4], seed=seed)
@@ -61,8 +79,4 @@ def test_an_incident_in_one_rack_is_the_top_finding(name, request, record):
                 {"cpu": rng.choice(real, 1600, replace=False)}, attributes=make_inventory(1600, rng)
             )
         rows = np.flatnonzero(fleet.attributes["rack"] == "r9")[:35]
-        first.append(
-            comes_first(find(plant_incident(fleet, rows, kind, rng.integers(100, 280), size=15)), rows)
-        )
-    record(f"find: one rack in {name}", first=sum(first), of=len(first))
-    assert np.mean(first) >= 0.85
+        yield find(plant_incident(fleet, rows, kind, rng.integers(100, 280), size=15)), rows

@@ -75,7 +75,7 @@ def strays(grouping: Yading, taken: np.ndarray) -> list[Lead]:
     pool = np.union1d(evenly(rest, _MOST_COMPARED // 2), evenly(outliers, _MOST_COMPARED // 4))
     found = {row: _isolation(grouping, np.array([row]), pool[pool != row]) for row in candidates}
     found = {row: (gap, peers) for row, (gap, peers) in found.items() if gap >= _STRAY_GAP}
-    if not found:
+    if not found or 2 * len(found) >= len(rest):
         return []
     rows = np.array(list(found))
     gaps, peers = zip(*found.values(), strict=True)
@@ -90,9 +90,11 @@ def _isolation(grouping: Yading, rows: np.ndarray, pool: np.ndarray) -> tuple[fl
     distances = np.median(cdist(own, frames, "cityblock"), axis=0)
     order = np.argsort(distances, kind="stable")[: max(len(pool) // 20, 20)]
     near = frames[order]
-    spread = np.median(np.abs(near - np.median(near, axis=0)).sum(axis=1)) * (1 + 4 / len(near))
+    middle = np.median if len(near) > 5 else np.mean  # Among a few hosts, two are often close by chance.
+    spread = middle(np.abs(near - np.median(near, axis=0)).sum(axis=1)) * (1 + 4 / len(near))
     # Duplicates, as among sparse counts, have no spread: a little of the whole fleet's stands in.
-    spread = max(spread, np.abs(frames - np.roll(frames, 1, axis=0)).sum(axis=1).mean() / 20, 1e-6)
+    unrelated = np.roll(frames, len(frames) // 2, axis=0)  # Adjacent rows are often of one rack.
+    spread = max(spread, np.abs(frames - unrelated).sum(axis=1).mean() / 20, 1e-6)
     steps = np.abs(np.vstack([own, near]) - near[0])
     spread = max(spread, steps[steps > 1e-6].min(initial=np.inf) if steps.max() > 1e-6 else 0)  # one count
     # One or two fellow strays do not make a host ordinary.

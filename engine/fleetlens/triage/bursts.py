@@ -18,7 +18,7 @@ _LEVELS_BY_VALUE = (0, 4, 9)
 _REACHES = (0, 1, 4)  # frames to either side that count as the same moment
 _LEAST_RATIO = 4
 _FEWEST = 4
-_LEAST_SURPRISE = 18.0  # nats; a fleet offers some thousands of moments, levels and metrics
+LEAST_SURPRISE = 18.0  # nats; a fleet offers some thousands of moments, levels and metrics
 _MOST_BURSTS = 8
 
 
@@ -41,7 +41,7 @@ class Burst(NamedTuple):
         for side, size, least in ((inside, suspects.sum(), 0.0), (~inside, (~suspects).sum(), 8.0)):
             counts = _at_least(np.bincount(levels[side], minlength=len(_LEVELS)))
             expected = size * self.usual_rates
-            excess = np.where(_surprise(counts, expected, 2) > least, counts - 2 * expected, 0)
+            excess = np.where(surprise(counts, expected, 2) > least, counts - 2 * expected, 0)
             if excess.max() > 0:
                 kept |= side & (levels >= excess.argmax())
         return self.rows[kept]
@@ -60,7 +60,7 @@ def find_bursts(events: Events, n_frames: int, n_hosts: int, categories: Sequenc
     usual = {reach: _background(counts, reach) for reach in _REACHES}
     ratios = _least_ratios(counts)
     by_reach = np.array(
-        [_surprise(_pooled(counts, reach), usual[reach], ratios[:, None]).max(axis=0) for reach in _REACHES]
+        [surprise(_pooled(counts, reach), usual[reach], ratios[:, None]).max(axis=0) for reach in _REACHES]
     )
     by_value = np.zeros((len(categories) + 1, 2, n_frames))
     shares = [np.bincount(codes, minlength=len(names)) / n_hosts for codes, names in categories]
@@ -73,14 +73,14 @@ def find_bursts(events: Events, n_frames: int, n_hosts: int, categories: Sequenc
     surprises = np.maximum(by_reach.max(axis=0), by_value[:, 0].max(axis=0))
 
     bursts: list[Burst] = []
-    while len(bursts) < _MOST_BURSTS and surprises.max() >= _LEAST_SURPRISE:
+    while len(bursts) < _MOST_BURSTS and surprises.max() >= LEAST_SURPRISE:
         # A wide reach is as surprising anywhere near the moment; the narrow ones centre it.
-        frame = int(np.where(surprises >= _LEAST_SURPRISE, surprises + by_reach[:2].sum(axis=0), 0).argmax())
+        frame = int(np.where(surprises >= LEAST_SURPRISE, surprises + by_reach[:2].sum(axis=0), 0).argmax())
         reach = max(_REACHES[by_reach[:, frame].argmax()], 1) if by_reach[:, frame].max() > 8 else 1
         attribute = int(by_value[:, 0, frame].argmax())
-        surprise, code = by_value[attribute, :, frame]
+        of_value, code = by_value[attribute, :, frame]
         suspects = np.ones(n_hosts, bool)
-        if surprise >= _LEAST_SURPRISE:
+        if of_value >= LEAST_SURPRISE:
             suspects = categories[attribute - 1].codes == code
         near = events.where(np.abs(events.frames - frame) <= reach)
         rows, starts = np.unique(near.rows, return_index=True)
@@ -121,7 +121,7 @@ def _least_ratios(counts: np.ndarray) -> np.ndarray:
     return np.maximum(_LEAST_RATIO, 2.5 * np.append(steepness[0], steepness))
 
 
-def _surprise(counts: np.ndarray, expected: np.ndarray, least_ratio: np.ndarray | float) -> np.ndarray:
+def surprise(counts: np.ndarray, expected: np.ndarray, least_ratio: np.ndarray | float) -> np.ndarray:
     """Poisson's log-likelihood ratio. A slight excess counts for nothing, however many hosts show it."""
     ratio = np.maximum(counts / np.maximum(expected, 1e-9), 1)
     return np.where(ratio >= least_ratio, counts * (np.log(ratio) - 1) + expected, 0)
@@ -147,7 +147,7 @@ def _raise_to_best_value(
     if len(values):
         found = pooled[values, frames]
         otherwise = 3 * (counts.sum(axis=1)[values] - found) / n_frames
-        surprises = _surprise(
+        surprises = surprise(
             found, np.maximum(shares[values] * totals[frames], otherwise), least_ratio
         ) - np.log(n_values)
         np.maximum.at(best[0], frames, surprises)

@@ -52,9 +52,19 @@ def census(values: np.ndarray, rows: np.ndarray, change: Excursion) -> np.ndarra
     size = np.median(net_moves(values[members], members))
     if size <= 0 or np.quantile(np.abs(net_moves(values[trial], trial)), 0.9) > size / 3:
         return None
-    hosts = np.arange(len(values))
-    moves = np.concatenate(
-        map_chunks(lambda chunk: net_moves(values[chunk], hosts[chunk]), len(values), _CHUNK_HOSTS)
+
+    def count_chunk(chunk: slice) -> np.ndarray:
+        """Net moves, or 0 where no twin could leave half the size. That spares matching most hosts."""
+        moves = np.diff(frames_of(values[chunk], edges[-3:], *units))[:, 0] * np.sign(change.size)
+        far = np.maximum(moves - usual.min(), usual.max() - moves) > size / 2
+        hosts = chunk.start + np.flatnonzero(far)
+        net = np.zeros(len(moves))
+        net[far] = net_moves(values[chunk if far.all() else hosts], hosts)
+        return net
+
+    moves = np.concatenate(map_chunks(count_chunk, len(values), _CHUNK_HOSTS))
+    moves[rows] = np.concatenate(
+        map_chunks(lambda part: net_moves(values[rows[part]], rows[part]), len(rows), _CHUNK_HOSTS)
     )
     allowed = len(rows) // 20
     threshold = max(size / 2, -np.partition(moves, allowed)[allowed])

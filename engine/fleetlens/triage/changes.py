@@ -12,19 +12,22 @@ from fleetlens.triage.jumps import STRONGEST
 from fleetlens.triage.leads import Lead, is_rare, others, overlap
 from fleetlens.triage.onset import Excursion, Twins, find_departure, match_twins, strongest_excursion
 from fleetlens.triage.patterns import sharp_edges
-from fleetlens.triage.scan import Scan, frames_of, grids, scan_jumps
+from fleetlens.triage.scan import Scan, frames_of, grids
 
 _MOST_CHECKED = 12
 _MOST_LONE = 3
 _LOOK_BACK = 24  # frames
 _LEAST_COMPANY = 0.7
+_CLEAR = 3.0  # An excursion needs this clarity, or half of it if a burst vouches for it.
+_FEWEST_FOR_FELLOWS = 25  # Among fewer hosts, those that changed together are found one by one.
 _RECENT = 0.2  # of the range
 _MOST_PASSING = 0.1  # A larger share of the fleet that changes and recovers is taken for a scheduled job.
 
 
-def find_changes(values: np.ndarray, categories: Sequence[Category]) -> list[Lead]:
-    """The sets of hosts in (hosts, steps) that jumped together, and the few that did so alone."""
-    scans = scan_jumps(values)
+def find_changes(
+    values: np.ndarray, scans: list[Scan], categories: Sequence[Category], *, lone_clarity: float = _CLEAR
+) -> list[Lead]:
+    """The sets of hosts in (hosts, steps) whose ``scans`` show a jump together, and a few lone ones."""
     proposals = []
     for scan in scans:
         for sign in (1, -1):
@@ -42,11 +45,11 @@ def find_changes(values: np.ndarray, categories: Sequence[Category]) -> list[Lea
     for scan, sign, burst, rows in proposals:
         if len(checked) < _MOST_CHECKED and not _known(rows, leads, checked):
             checked.append(rows)
-            leads += _confirmed(values, rows, scan.edges, (burst.first, burst.last), sign, burst)
+            leads += _confirmed(values, rows, scan.edges, (burst.first, burst.last), sign, burst, _CLEAR / 2)
     for scan, row, frame, strength in _lone_jumps(scans, len(values), leads):
         rows, frames = np.array([row]), (max(frame - 2, 1), min(frame + 2, len(scan.edges) - 2))
         if not any(row in lead.rows for lead in leads):
-            found = _confirmed(values, rows, scan.edges, frames, np.sign(strength), None)
+            found = _confirmed(values, rows, scan.edges, frames, np.sign(strength), None, lone_clarity)
             leads += [lead._replace(strength=abs(strength)) for lead in found]
     return leads
 
@@ -54,7 +57,9 @@ def find_changes(values: np.ndarray, categories: Sequence[Category]) -> list[Lea
 def group_change(values: np.ndarray, rows: np.ndarray) -> list[Lead]:
     """The departure of a group, if it had one: this sees gradual and staggered changes too."""
     found = find_departure(values, rows, others(len(values), rows))
-    return [] if found is None else _judged(values, rows, *found, None)
+    if found is None or (found[1].abrupt and found[1].clarity < _CLEAR):
+        return []
+    return _judged(values, rows, *found, None)
 
 
 def _promise(proposal: tuple[Scan, int, Burst, np.ndarray]) -> float:
@@ -88,13 +93,14 @@ def _confirmed(
     frames: tuple[int, int],
     sign: int,
     burst: Burst | None,
+    least_clarity: float,
 ) -> list[Lead]:
     if 2 * len(rows) > len(values):
         return []
     first, stop = int(edges[frames[0]]), int(edges[frames[1] + 1])
     twins = match_twins(values, rows, others(len(values), rows), first)
     found = strongest_excursion(twins, first, stop, min(_LOOK_BACK * int(edges[1] - edges[0]), first))
-    if found is None or found.size * sign < 0 or found.clarity < (1.5 if burst else 3):
+    if found is None or found.size * sign < 0 or found.clarity < least_clarity:
         return []
     return _judged(values, rows, twins, found, burst)
 
@@ -109,9 +115,11 @@ def _judged(
         return []
     if burst is None and _is_brief(values[evenly(rows, 16), found.start : found.stop], over):
         return []
-    if not is_rare(len(rows), n_hosts) and _is_normal_group(twins, found, over, len(rows) / n_hosts):
+    if not is_rare(len(rows), n_hosts) and _is_normal_group(values, rows, twins, found, over):
         return []
     if _is_within_scatter(twins, found, over, burst is not None):
+        return []
+    if over and len(rows) == 1 and _has_fellows(values, rows, found):
         return []
     if n_hosts < 4 and not _moved_most(twins, found):
         return []
@@ -130,10 +138,16 @@ def _is_brief(during: np.ndarray, over: bool) -> bool:
     return bool(n_known < max(8 if over else 4, 0.7 * during.shape[1]))
 
 
-def _is_normal_group(twins: Twins, found: Excursion, over: bool, share: float) -> bool:
+def _is_normal_group(
+    values: np.ndarray, rows: np.ndarray, twins: Twins, found: Excursion, over: bool
+) -> bool:
     """Many hosts are news only if they left others that they were like, or have only just moved."""
     if over:
-        return share > _MOST_PASSING or twins.company < _LEAST_COMPANY
+        if len(rows) > _MOST_PASSING * len(values) or twins.company < _LEAST_COMPANY:
+            return True
+        # Hosts of another kind may be alike for a while, but not afterwards as well.
+        after = match_twins(values[:, ::-1], rows, others(len(values), rows), len(twins.gap) - found.stop)
+        return after.company < _LEAST_COMPANY
     fresh = found.start >= (1 - _RECENT) * len(twins.gap)
     return twins.company < _LEAST_COMPANY and not (fresh and _moved_itself(twins, found))
 
@@ -147,6 +161,13 @@ def _is_within_scatter(twins: Twins, found: Excursion, over: bool, in_burst: boo
     if scheduled and (mistimed or abs(found.size) < 0.7 * abs(np.median(usual))):
         return True
     return bool(abs(found.size) < (3 if in_burst and found.abrupt and not scheduled else 6) * scatter)
+
+
+def _has_fellows(values: np.ndarray, rows: np.ndarray, found: Excursion) -> bool:
+    """Whether the hosts most like one over the whole range made its excursion too, if not quite on time."""
+    fellows = match_twins(values, rows, others(len(values), rows), values.shape[1])
+    own, *usual = _shifts(fellows, found).mean(axis=1)
+    return len(values) >= _FEWEST_FOR_FELLOWS and bool((own - np.median(usual)) / found.size < 0.5)
 
 
 def _moved_most(twins: Twins, found: Excursion) -> bool:

@@ -13,9 +13,11 @@ from fleetlens.summaries.profiles import evenly
 from fleetlens.triage.apart import dwarfing, group_apart, minority_groups, strays, worst_outliers
 from fleetlens.triage.categories import Category
 from fleetlens.triage.changes import find_changes, group_change
+from fleetlens.triage.drifts import find_drifts
 from fleetlens.triage.explanations import Explainer
-from fleetlens.triage.leads import Lead, joined, overlap
-from fleetlens.triage.scan import FEWEST_STEPS
+from fleetlens.triage.jitter import find_jitter
+from fleetlens.triage.leads import Lead, covered, joined, overlap
+from fleetlens.triage.scan import FEWEST_STEPS, scan_jumps
 from fleetlens.triage.sentences import sentence
 from fleetlens.triage.stalls import find_stalls
 from fleetlens.yading import Yading
@@ -25,12 +27,13 @@ _MOST_EXPLAINED = 14
 _MOST_PEERS = 200
 _CAUSE_WEIGHT = 2.0
 _TINY = 24
+_PURPOSES = {"role", "service", "job", "app", "application", "workload", "component"}
 
 
 class Finding(NamedTuple):
     """Some hosts that deserve a look."""
 
-    kind: str  # "rose", "fell", "flat", "silent", "gap" (silent for a while), "absent" or "apart"
+    kind: str  # "rose", "fell", "noisy", "steady", "flat", "silent", "gap", "absent" or "apart"
     metric: str  # the one that shows it best
     rows: np.ndarray  # ascending
     peers: np.ndarray  # rows of healthy hosts that these were like before, or are most like
@@ -77,7 +80,8 @@ def find(
         progress.report("Explaining the findings")
         stories = _stories(leads, len(fleet.times))[:_MOST_EXPLAINED]
         findings = map_threads(lambda story: _finding(fleet, explainer, story), stories)
-    return _shortlist(findings, len(fleet))
+    news = [finding for finding in findings if not (fleet.ordered and _is_a_kind_of_host(finding))]
+    return _shortlist(news, len(fleet))
 
 
 def _leads(
@@ -89,19 +93,22 @@ def _leads(
         return [], empty
     timed = ordered and values.shape[1] >= FEWEST_STEPS
     if timed:
-        leads += find_changes(values, categories)
+        leads += find_changes(values, scan_jumps(values), categories)
     elif not ordered:
         leads += dwarfing(values, empty)
     grouping = grouping or Yading(ordered=ordered).fit(values)
-    taken = empty.copy()
-    for lead in leads:
-        taken[lead.rows] = True
+    taken = covered(leads, empty)
 
     def add(found: list[Lead]) -> None:
         leads.extend(found)
         for lead in found:
             taken[lead.rows] = True
 
+    if timed:
+        add(find_drifts(values, categories, taken))
+        # Noise can pass for a brief rise or fall, so those do not rule it out.
+        settled = [lead for lead in leads if lead.end is None or lead.kind not in ("rose", "fell")]
+        add(find_jitter(values, categories, covered(settled, empty)))
     # In a tiny fleet each host can be checked on its own, and groups are too coarse to tell who changed.
     tiny = len(values) <= _TINY
     for row in np.flatnonzero(~taken) if timed and tiny else []:
@@ -121,6 +128,8 @@ def _urgency(lead: Lead, n_steps: int) -> float:
     score = np.log(min(len(lead.rows), 200)) + np.log(lead.strength)
     if lead.onset is not None and lead.together:
         score += 1 + (2 + lead.onset / n_steps if lead.end is None else 0)
+    elif lead.kind in ("rose", "fell"):  # Each host had its own moment, and none has recovered.
+        score += 2
     return float(score)
 
 
@@ -163,6 +172,15 @@ def _finding(fleet: Fleet, explainer: Explainer, story: _Story) -> Finding:
     peers = evenly(np.setdiff1d(lead.peers, lead.rows), _MOST_PEERS)
     text = sentence(fleet, metric, lead, explanations, also)
     return Finding(lead.kind, metric, lead.rows.astype(np.intp), peers, lead.onset, score, explanations, text)
+
+
+def _is_a_kind_of_host(finding: Finding) -> bool:
+    """Whether hosts that differ throughout are simply those with a job of their own."""
+    if finding.kind != "apart" or finding.explanations.empty:
+        return False
+    best = finding.explanations.iloc[0]
+    by_purpose = all(str(name).lower() in _PURPOSES for name in best["condition"])
+    return bool(by_purpose and best["matched"] > best["fine"] + best["unexplained"])
 
 
 def _shortlist(findings: list[Finding], n_hosts: int) -> list[Finding]:

@@ -12,7 +12,7 @@ _WIDTHS = np.array([1, 2, 4, 8, 16])
 _LOOK_BACK = 3  # widths
 _APART = 3  # Jumps nearer than this many frames are one.
 _PAST_DOUBT = 3.0
-_LANES = 64
+_LANES = 128
 
 
 class Events(NamedTuple):
@@ -69,6 +69,7 @@ def _scan(frames: np.ndarray, widths: np.ndarray, least_variance: float, found: 
         for frame in range(d):
             for lane in range(n_lanes):
                 totals[frame + 1, lane] = totals[frame, lane] + frames[start + lane, frame]
+            for lane in range(_LANES):
                 variances[frame, lane], best[frame, lane] = least_variance, 0.0
         for width in widths:
             _contrasts(totals, width, jumps, sums, squares)
@@ -134,9 +135,9 @@ def _standardise(
             strengths[lane] = (jumps[frame, lane] - mean) / np.sqrt(noise[lane])
         for lane in range(_LANES):
             variances[frame, lane] = noise[lane]
-        for lane in range(_LANES):
-            known = best[frame, lane]
-            best[frame, lane] = strengths[lane] if abs(strengths[lane]) > abs(known) else known
+        for lane in range(_LANES):  # Keeping the old value by an "if" compiles to a slow masked store.
+            high, low = max(strengths[lane], best[frame, lane]), min(strengths[lane], best[frame, lane])
+            best[frame, lane] = high if high >= -low else low
 
 
 @kernel

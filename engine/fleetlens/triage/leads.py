@@ -39,7 +39,7 @@ def joined(leads: list[Lead], n_steps: int) -> list[Lead]:
                 break
         else:
             kept.append(lead)
-    return kept
+    return kept if len(kept) == len(leads) else joined(kept, n_steps)
 
 
 def _at_once(first: Lead, second: Lead, n_steps: int) -> bool:
@@ -55,6 +55,14 @@ def _at_once(first: Lead, second: Lead, n_steps: int) -> bool:
     slack = max(n_steps / (8 if first.gradual or second.gradual else 100), 2)
     ends = [lead.end or n_steps for lead in (first, second)]
     return abs(first.onset - second.onset) <= slack and abs(ends[0] - ends[1]) <= 4 * slack
+
+
+def covered(leads: list[Lead], empty: np.ndarray) -> np.ndarray:
+    """Whether each host is in one of the leads, or is marked ``empty``."""
+    mask = empty.copy()
+    for lead in leads:
+        mask[lead.rows] = True
+    return mask
 
 
 def overlap(rows: np.ndarray, other: np.ndarray) -> tuple[float, float]:

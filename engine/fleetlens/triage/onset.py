@@ -14,6 +14,7 @@ from fleetlens.summaries.profiles import evenly, percentiles
 from fleetlens.triage.jumps import median_of_three
 from fleetlens.triage.leads import others
 from fleetlens.triage.scan import FEWEST_STEPS, frames_of, units_of
+from fleetlens.yading.frames import even_edges
 
 _MOST_MEMBERS = 40
 _MOST_PEERS = 512
@@ -83,7 +84,7 @@ def match_twins(values: np.ndarray, rows: np.ndarray, pool: np.ndarray, until: i
     sample = evenly(pool, int(np.clip(_MOST_VALUES // until, 64, _MOST_PEERS)))
     before = values[np.concatenate([members, sample]), :until]
     units = units_of(before[:, -256:])
-    frames = frames_of(before, np.arange(min(until, 32) + 1) * until // min(until, 32), *units)
+    frames = frames_of(before, even_edges(until, min(until, 32)), *units)
     frames = likeness(frames)
     squares = (frames**2).sum(axis=1)
     distances = squares[: len(members), None] + squares - 2 * frames[: len(members)] @ frames.T

@@ -40,6 +40,8 @@ class Residuals(NamedTuple):
 
     def unscheduled(self, events: Events, patterns: Patterns) -> Events:
         """Nor is it news that a host works harder than others. Later shifts have the first to go by."""
+        if not patterns.scheduled.any():
+            return events
         near = maximum_filter1d(patterns.scheduled, 5, axis=1)
         near &= np.cumsum(np.diff(near, prepend=False, axis=1), axis=1) <= 4
         return events.where(~near[self.followed[events.rows], events.frames])
@@ -50,7 +52,7 @@ def common_patterns(pilot: np.ndarray, history: np.ndarray) -> Patterns:
 
     A shape that is a commoner one plus a step never seen before is left out: it may be a large incident.
     """
-    units = _unit(pilot)
+    units = unit_vectors(pilot)
     shapes = np.zeros((1, pilot.shape[1]), np.float32)
     scheduled = np.zeros(shapes.shape, bool)
     fewest = max(2, _LEAST_SHARE * len(pilot))
@@ -58,7 +60,7 @@ def common_patterns(pilot: np.ndarray, history: np.ndarray) -> Patterns:
     sizes = np.bincount(cells)
     for cell in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= 3)]:
         members = np.flatnonzero(cells == cell)[:128]
-        shape = _unit(_midmean(units[members]))
+        shape = unit_vectors(_midmean(units[members]))
         recurs = _recurs(pilot[members], history[members])
         if recurs or not _is_one_step(without_patterns(shape, shapes).frames):
             followed = np.count_nonzero(units @ shape[0] > np.sqrt(_FOLLOWS)) >= fewest
@@ -84,7 +86,8 @@ def sharp_edges(frames: np.ndarray, least: float = 0.0) -> np.ndarray:
     return moves > np.maximum(5 * np.median(moves, axis=1, keepdims=True), least)
 
 
-def _unit(frames: np.ndarray) -> np.ndarray:
+def unit_vectors(frames: np.ndarray) -> np.ndarray:
+    """Each row less its mean, at length 1; a constant one is all zeros."""
     centred = frames - frames.mean(axis=1, keepdims=True)
     return centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), np.float32(1e-20))
 
@@ -102,7 +105,7 @@ def _cells(units: np.ndarray, fewest: float) -> np.ndarray:
     fits = units @ units[_seeds(units)].T
     for _ in range(2):
         cells = fits.argmax(axis=1)
-        fits = units @ _unit((cells == np.unique(cells)[:, None]).astype(np.float32) @ units).T
+        fits = units @ unit_vectors((cells == np.unique(cells)[:, None]).astype(np.float32) @ units).T
     while True:
         cells = fits.argmax(axis=1)
         shares = fits.max(axis=1) ** 2

@@ -1,6 +1,7 @@
 """One pass over a metric for every host's jumps: coarsely over the whole range, and finely near its end."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -8,14 +9,16 @@ from fleetlens.compute import map_chunks
 from fleetlens.summaries.profiles import evenly
 from fleetlens.triage.jumps import Events, lasting_jumps, sudden_jumps
 from fleetlens.triage.patterns import common_patterns, without_patterns
-from fleetlens.yading.frames import Reduction, reduce_series
+from fleetlens.yading.frames import Reduction, even_edges, reduce_series
+
+Arrays = TypeVar("Arrays", bound=NamedTuple)
 
 FEWEST_STEPS = 12
-N_FRAMES = 128
+_N_FRAMES = 128
 _ZOOM = 16
-_PILOT_SIZE = 768
+PILOT_SIZE = 768
 _CHUNK_VALUES = 2_000_000
-_CHUNK_HOSTS = 2048
+CHUNK_HOSTS = 2048
 
 
 class Scan(NamedTuple):
@@ -28,11 +31,11 @@ class Scan(NamedTuple):
 
 def grids(n_steps: int) -> list[np.ndarray]:
     """Frame edges for the whole range, then for ever shorter stretches at its end, down to single steps."""
-    count = min(n_steps, N_FRAMES)
+    count = min(n_steps, _N_FRAMES)
     spans = [n_steps]
     while spans[-1] > count:
         spans.append(max(spans[-1] // _ZOOM, count))
-    return [n_steps - span + np.arange(count + 1) * span // count for span in spans]
+    return [n_steps - span + even_edges(span, count) for span in spans]
 
 
 def frames_of(values: np.ndarray, edges: np.ndarray, offset: float = 0.0, scale: float = 1.0) -> np.ndarray:
@@ -50,9 +53,14 @@ def units_of(values: np.ndarray) -> tuple[float, float]:
     return float(np.median(known)) if len(known) else 0.0, float(np.median(changes)) if len(changes) else 1.0
 
 
+def concatenated(parts: Sequence[Arrays]) -> Arrays:
+    """One named tuple of arrays from those of consecutive chunks."""
+    return parts[0]._make(map(np.concatenate, zip(*parts, strict=True)))
+
+
 def scan_jumps(values: np.ndarray) -> list[Scan]:
     """The lasting and the sudden jumps of (hosts, steps) on each of its `grids`, beyond common patterns."""
-    pilot = values[evenly(np.arange(len(values)), _PILOT_SIZE)]
+    pilot = values[evenly(np.arange(len(values)), PILOT_SIZE)]
     units = units_of(pilot)
     all_edges = grids(values.shape[1])
     framed = [frames_of(pilot, edges, *units) for edges in all_edges]
@@ -69,9 +77,9 @@ def scan_jumps(values: np.ndarray) -> list[Scan]:
                 found.append(residuals.unscheduled(jumps(residuals.frames, least_noise), usual))
         return [events._replace(rows=events.rows + rows.start) for events in found]
 
-    size = int(np.clip(_CHUNK_VALUES // values.shape[1], 1, _CHUNK_HOSTS))
+    size = int(np.clip(_CHUNK_VALUES // values.shape[1], 1, CHUNK_HOSTS))
     chunks = map_chunks(scan_chunk, len(values), size, "Looking for changes")
     return [
-        Scan(all_edges[index // 2], Events(*map(np.concatenate, zip(*parts, strict=True))), index % 2 == 0)
+        Scan(all_edges[index // 2], concatenated(parts), index % 2 == 0)
         for index, parts in enumerate(zip(*chunks, strict=True))
     ]

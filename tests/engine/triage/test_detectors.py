@@ -3,7 +3,9 @@ import itertools
 import numpy as np
 import pytest
 
+from fleetlens.triage.drifts import fit_courses
 from fleetlens.triage.jumps import lasting_jumps, sudden_jumps
+from fleetlens.triage.patterns import unit_vectors
 from fleetlens.triage.scan import grids
 from fleetlens.triage.stalls import _measure_runs
 
@@ -30,8 +32,8 @@ def slow_strengths(values, widths):
 @pytest.mark.parametrize("lasting", [True, False])
 def test_jumps_equal_the_plain_sums(lasting):
     rng = np.random.default_rng(0)
-    frames = rng.normal(size=(70, 60)).astype(np.float32)
-    frames += rng.normal(0, 4, (70, 1)) * (np.arange(60) >= rng.integers(60, size=(70, 1)))
+    frames = rng.normal(size=(140, 60)).astype(np.float32)
+    frames += rng.normal(0, 4, (140, 1)) * (np.arange(60) >= rng.integers(60, size=(140, 1)))
     expected = []
     for row, values in enumerate(frames.astype(float)):
         if lasting:
@@ -42,6 +44,21 @@ def test_jumps_equal_the_plain_sums(lasting):
                 expected.append((row, frame + lasting, strength))
     found = (lasting_jumps if lasting else sudden_jumps)(frames, 1e-6)
     np.testing.assert_allclose(np.column_stack(found), expected, rtol=1e-3)
+
+
+def test_fitted_courses_equal_plain_least_squares():
+    rng = np.random.default_rng(0)
+    shapes, courses = unit_vectors(rng.normal(size=(3, 32))), unit_vectors(rng.normal(size=(4, 32)))
+    frames = rng.normal(0, 1000, (10, 32))
+    for values, strength, course in zip(frames, *fit_courses(frames, shapes, courses), strict=True):
+
+        def fit(*columns, values=values):
+            sizes, (left,), *_ = np.linalg.lstsq(np.column_stack([np.ones(32), *columns]), values)
+            return left, np.sign(sizes[-1])
+
+        left, sign, best = min((*fit(shape, courses[row]), row) for shape in shapes for row in range(4))
+        assert course == best
+        assert strength == pytest.approx(sign * np.sqrt(min(map(fit, shapes))[0] / left - 1), rel=1e-4)
 
 
 def test_runs_equal_a_plain_count():

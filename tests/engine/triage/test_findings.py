@@ -1,10 +1,12 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from fleetlens import Fleet, Yading, progress, read
 from fleetlens.compute import limit_threads
+from fleetlens.receipt import Receipt
 from fleetlens.triage.explanations import Explainer
 from fleetlens.triage.findings import find
 from fleetlens_datasets.demos import bad_rack, error_profiles
@@ -50,7 +52,7 @@ def test_the_error_profiles():
 def test_a_small_error_matrix():
     (finding,) = find(read(Path(__file__).parents[2] / "inputs" / "error_profile_matrix.csv"))
     assert finding.rows.tolist() == [8, 9, 10, 11, 12]
-    assert "E1002 and E2040 are high on 5 hosts; all are in cluster X" in finding.sentence
+    assert finding.sentence.startswith("E1002 and E2040 are high on 5 hosts; all are in cluster X")
     assert "version = 4.1 fits as well" in finding.sentence
 
 
@@ -79,6 +81,8 @@ def test_a_shift_in_the_last_ten_minutes():
     [
         ("rise", None, "rose", "cpu rose together on 41 hosts at 20:00"),
         ("drop", 630, "fell", "cpu fell together on 41 hosts from 20:00 until 21:00"),
+        ("noise", None, "noisy", "cpu became noisier on 41 hosts at 20:00"),
+        ("calm", None, "steady", "cpu became steadier on 41 hosts at 20:00"),
         ("flat", None, "flat", "cpu went flat on 41 hosts at 20:00"),
         ("silence", None, "silent", "cpu went silent on 41 hosts at 20:00"),
         ("silence", 630, "gap", "cpu went silent on 41 hosts from 20:00 until 21:00"),
@@ -92,10 +96,43 @@ def test_each_kind_of_incident(fleet, rack, incident, stop, kind, words):
     assert not np.isin(finding.peers, rack).any()
 
 
-def test_a_slow_leak(fleet, rack):
-    (finding,) = find(plant_incident(fleet, rack, "ramp", 400, size=40))
+@pytest.mark.parametrize(("start", "size"), [(400, 40), (0, 12)])
+def test_a_slow_leak(fleet, rack, start, size):
+    (finding,) = find(plant_incident(fleet, rack, "ramp", start, size=size))
     assert jaccard(finding.rows, rack) > 0.9
     assert finding.sentence.startswith("cpu drifted up")
+    assert finding.onset == pytest.approx(start, abs=72)
+
+
+@pytest.mark.parametrize(
+    ("n_growing", "sentences"), [(8, ["disk drifted up on 8 hosts throughout"]), (90, [])]
+)
+def test_hosts_that_have_always_grown_are_news_only_if_few(n_growing, sentences):
+    fleet = plant_incident(Fleet({"disk": waves(300)}), np.arange(n_growing), "ramp", 0, size=20)
+    assert [finding.sentence for finding in find(fleet)] == sentences
+
+
+def test_a_rise_on_one_host_after_another(fleet, rack):
+    (finding,) = find(plant_incident(fleet, rack, "rollout", 200, size=8))
+    assert jaccard(finding.rows, rack) > 0.9
+    assert (finding.kind, finding.onset) == ("rose", pytest.approx(200, abs=45))
+
+
+def test_a_small_role_is_no_finding_but_a_rack_like_it_is():
+    values, odd = waves(1000), np.where(np.arange(1000) < 20, "b", "a")
+    values[:20] += 55
+    assert find(Fleet({"cpu": values}, attributes=pd.DataFrame({"role": odd}))) == []
+    assert len(find(Fleet({"cpu": values}, attributes=pd.DataFrame({"rack": odd})))) == 1
+
+
+@pytest.mark.parametrize(
+    ("start", "words"), [(190, "10 hosts rose together at step 190"), (0, "10 hosts run high (")]
+)
+def test_a_metric_called_after_its_file_is_left_unsaid(start, words):
+    values = waves(300)
+    values[:10, start:] += 55
+    (finding,) = find(Fleet({"export_7": values}, receipt=Receipt(sources=("export_7.csv.gz",))))
+    assert finding.sentence.startswith(words)
 
 
 def test_a_rollout_to_many_hosts(fleet):
@@ -131,7 +168,7 @@ def test_a_last_step_that_has_not_arrived_is_no_silence():
 
 
 @pytest.mark.parametrize("n_hosts", [2, 3, 5, 20, 500])
-@pytest.mark.parametrize("incident", ["rise", "drop", "flat", "silence"])
+@pytest.mark.parametrize("incident", ["rise", "drop", "noise", "flat", "silence"])
 def test_one_host_can_be_the_finding(n_hosts, incident):
     fleet = Fleet({"cpu": waves(n_hosts)})
     assert find(fleet) == []
