@@ -86,15 +86,6 @@ def to_category(coding: Coding) -> Category:
     return Category(codes, values.astype("str").append(pd.Index([MISSING])))
 
 
-def categorise(column: pd.Series) -> Category:
-    """Code a column by its distinct values, or by ranges of equal size if it holds many numbers."""
-    return to_category(encode(column))
-
-
-def categorise_all(attributes: pd.DataFrame) -> dict[str, Category]:
-    return {str(name): categorise(column) for name, column in attributes.items()}
-
-
 def is_identifier(coding: Coding) -> bool:
     """Whether a column names hosts, as addresses and serial numbers do, and so cannot be a cause."""
     codes, values, numbers = coding

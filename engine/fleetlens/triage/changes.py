@@ -14,12 +14,12 @@ from fleetlens.triage.onset import Excursion, Twins, find_departure, match_twins
 from fleetlens.triage.patterns import sharp_edges
 from fleetlens.triage.scan import Scan, frames_of, grids
 
+TINY_FLEET = 24  # So few hosts are checked one by one: groups are too coarse to tell who changed.
 _MOST_CHECKED = 12
 _MOST_LONE = 3
 _LOOK_BACK = 24  # frames
 _LEAST_COMPANY = 0.7
 _CLEAR = 3.0  # An excursion needs this clarity, or half of it if a burst vouches for it.
-_FEWEST_FOR_FELLOWS = 25  # Among fewer hosts, those that changed together are found one by one.
 _RECENT = 0.2  # of the range
 _MOST_PASSING = 0.1  # A larger share of the fleet that changes and recovers is taken for a scheduled job.
 
@@ -119,7 +119,7 @@ def _judged(
         return []
     if _is_within_scatter(twins, found, over, burst is not None):
         return []
-    if over and len(rows) == 1 and _has_fellows(values, rows, found):
+    if over and len(rows) == 1 and n_hosts > TINY_FLEET and _has_fellows(values, rows, found):
         return []
     if n_hosts < 4 and not _moved_most(twins, found):
         return []
@@ -167,7 +167,7 @@ def _has_fellows(values: np.ndarray, rows: np.ndarray, found: Excursion) -> bool
     """Whether the hosts most like one over the whole range made its excursion too, if not quite on time."""
     fellows = match_twins(values, rows, others(len(values), rows), values.shape[1])
     own, *usual = _shifts(fellows, found).mean(axis=1)
-    return len(values) >= _FEWEST_FOR_FELLOWS and bool((own - np.median(usual)) / found.size < 0.5)
+    return bool((own - np.median(usual)) / found.size < 0.5)
 
 
 def _moved_most(twins: Twins, found: Excursion) -> bool:

@@ -23,7 +23,10 @@ _N_FRAMES = 32
 _KNOTS = np.arange(_N_FRAMES - 3)  # A course is level up to one of these frames, then a ramp or a step.
 _SINCE_KNOT = np.maximum(np.arange(_N_FRAMES) - _KNOTS[:, None], 0.0)
 _RAMPS = unit_vectors(_SINCE_KNOT)
-_COURSES = np.vstack([_RAMPS, unit_vectors(np.sign(_SINCE_KNOT))])
+# A cycle that too few hosts share to be a pattern would pass for a step, if it had no course of its own.
+_CYCLES = np.sin(2 * np.pi * (np.arange(_N_FRAMES) + np.arange(0, _N_FRAMES // 2, 2)[:, None]) / _N_FRAMES)
+_COURSES = unit_vectors(np.vstack([_SINCE_KNOT, np.sign(_SINCE_KNOT), _CYCLES]))
+_RAMP, _STEP, _CYCLE = range(3)
 _LEAST_NOISE = 0.3  # of the fleet's usual change in one step
 # A drift's strength is its size over that of all else that its host does beyond its pattern.
 _ALONE = 4.0
@@ -45,10 +48,12 @@ def find_drifts(values: np.ndarray, categories: Sequence[Category], taken: np.nd
         return []
     edges = even_edges(n_steps, _N_FRAMES)
     strengths, courses = _fit_fleet(values, edges, np.flatnonzero(~taken))
-    is_step, knots = np.divmod(courses, len(_KNOTS))
-    is_ramp, knots = is_step == 0, knots + is_step  # A step shows in the frame after its knot.
+    forms, knots = np.divmod(courses, len(_KNOTS))
+    knots += forms == _STEP  # A step shows in the frame after its knot.
+    strengths[taken | (forms == _CYCLE)] = 0
+    is_ramp = forms == _RAMP
     leads = []
-    for kind, rising in (("rose", strengths * ~taken), ("fell", -strengths * ~taken)):
+    for kind, rising in (("rose", strengths), ("fell", -strengths)):
         for rows, alike in _moving(rising, is_ramp, categories):
             first, early, middle, late = np.quantile(knots[rows], [0, 0.25, 0.5, 0.75], method="lower")
             gradual = bool(is_ramp[rows].mean() > 0.5)

@@ -1,6 +1,6 @@
 """What is unusual in a fleet, as a short ranked list."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,23 +10,16 @@ from fleetlens import progress
 from fleetlens.compute import map_threads, serial_blas
 from fleetlens.fleet import Fleet
 from fleetlens.summaries.profiles import evenly
-from fleetlens.triage.apart import dwarfing, group_apart, minority_groups, strays, worst_outliers
-from fleetlens.triage.categories import Category
-from fleetlens.triage.changes import find_changes, group_change
-from fleetlens.triage.drifts import find_drifts
+from fleetlens.triage.detectors import find_leads
 from fleetlens.triage.explanations import Explainer
-from fleetlens.triage.jitter import find_jitter
-from fleetlens.triage.leads import Lead, covered, joined, overlap
-from fleetlens.triage.scan import FEWEST_STEPS, scan_jumps
+from fleetlens.triage.leads import Lead, overlap
 from fleetlens.triage.sentences import sentence
-from fleetlens.triage.stalls import find_stalls
 from fleetlens.yading import Yading
 
 MOST_FINDINGS = 7
 _MOST_EXPLAINED = 14
 _MOST_PEERS = 200
 _CAUSE_WEIGHT = 2.0
-_TINY = 24
 _PURPOSES = {"role", "service", "job", "app", "application", "workload", "component"}
 
 
@@ -65,7 +58,7 @@ def find(
     categories = [found for found in explainer.categories.values() if 2 < len(found.values) <= len(fleet) / 4]
 
     def examine(metric: str) -> tuple[list[Lead], np.ndarray]:
-        return _leads(fleet.values(metric), fleet.ordered, categories, (groupings or {}).get(metric))
+        return find_leads(fleet.values(metric), fleet.ordered, categories, (groupings or {}).get(metric))
 
     with serial_blas():
         by_metric, empty = zip(*map_threads(examine, fleet.metrics), strict=True)
@@ -82,45 +75,6 @@ def find(
         findings = map_threads(lambda story: _finding(fleet, explainer, story), stories)
     news = [finding for finding in findings if not (fleet.ordered and _is_a_kind_of_host(finding))]
     return _shortlist(news, len(fleet))
-
-
-def _leads(
-    values: np.ndarray, ordered: bool, categories: Sequence[Category], grouping: Yading | None
-) -> tuple[list[Lead], np.ndarray]:
-    """The leads in one metric, and which hosts have no data in it."""
-    leads, empty = find_stalls(values, categories, ordered)
-    if empty.all():
-        return [], empty
-    timed = ordered and values.shape[1] >= FEWEST_STEPS
-    if timed:
-        leads += find_changes(values, scan_jumps(values), categories)
-    elif not ordered:
-        leads += dwarfing(values, empty)
-    grouping = grouping or Yading(ordered=ordered).fit(values)
-    taken = covered(leads, empty)
-
-    def add(found: list[Lead]) -> None:
-        leads.extend(found)
-        for lead in found:
-            taken[lead.rows] = True
-
-    if timed:
-        add(find_drifts(values, categories, taken))
-        # Noise can pass for a brief rise or fall, so those do not rule it out.
-        settled = [lead for lead in leads if lead.end is None or lead.kind not in ("rose", "fell")]
-        add(find_jitter(values, categories, covered(settled, empty)))
-    # In a tiny fleet each host can be checked on its own, and groups are too coarse to tell who changed.
-    tiny = len(values) <= _TINY
-    for row in np.flatnonzero(~taken) if timed and tiny else []:
-        add(group_change(values, np.array([row])))
-    for rows in minority_groups(grouping):
-        if taken[rows].mean() < 0.5:
-            add(group_change(values, rows) if timed and not tiny else [])
-        if taken[rows].mean() < 0.5:
-            add(group_apart(grouping, rows, empty))
-    if timed and not tiny and len(outliers := worst_outliers(grouping, taken)) > 2:
-        add(group_change(values, outliers))
-    return joined(leads, values.shape[1]) + strays(grouping, taken), empty
 
 
 def _urgency(lead: Lead, n_steps: int) -> float:

@@ -28,7 +28,7 @@ _LEAST_JITTER = 0.1  # of the fleet's usual change in one step
 _LEAST_NOISE = 0.05  # of its logarithm
 _LEAST_RATIO = 2.0
 _MOST_SHIFT = 2.0  # times the jitter. A level that moves further is other work, such as a backup.
-_LONE_CLARITY = 1.5  # One host's jitter is ragged, and the least ratio guards against chance.
+_LONE_CLARITY = 0.75  # One host's jitter is ragged, and the least ratio guards against chance.
 _CHUNK_VALUES = 250_000
 
 

@@ -9,7 +9,7 @@ from fleetlens.compute import map_chunks
 from fleetlens.summaries.profiles import evenly
 from fleetlens.triage.jumps import Events, lasting_jumps, sudden_jumps
 from fleetlens.triage.patterns import common_patterns, without_patterns
-from fleetlens.yading.frames import Reduction, even_edges, reduce_series
+from fleetlens.yading.frames import CHUNK_VALUES, Reduction, even_edges, reduce_series
 
 Arrays = TypeVar("Arrays", bound=NamedTuple)
 
@@ -17,7 +17,6 @@ FEWEST_STEPS = 12
 _N_FRAMES = 128
 _ZOOM = 16
 PILOT_SIZE = 768
-_CHUNK_VALUES = 2_000_000
 CHUNK_HOSTS = 2048
 
 
@@ -77,7 +76,7 @@ def scan_jumps(values: np.ndarray) -> list[Scan]:
                 found.append(residuals.unscheduled(jumps(residuals.frames, least_noise), usual))
         return [events._replace(rows=events.rows + rows.start) for events in found]
 
-    size = int(np.clip(_CHUNK_VALUES // values.shape[1], 1, CHUNK_HOSTS))
+    size = int(np.clip(CHUNK_VALUES // values.shape[1], 1, CHUNK_HOSTS))
     chunks = map_chunks(scan_chunk, len(values), size, "Looking for changes")
     return [
         Scan(all_edges[index // 2], concatenated(parts), index % 2 == 0)

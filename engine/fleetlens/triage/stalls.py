@@ -11,8 +11,8 @@ from fleetlens.triage.jumps import STRONGEST, WEAKEST, Events
 from fleetlens.triage.leads import Lead, is_rare, others
 from fleetlens.triage.onset import match_twins
 from fleetlens.triage.scan import grids
+from fleetlens.yading.frames import CHUNK_VALUES, as_kernel_input
 
-_CHUNK_VALUES = 2_000_000
 _SCRAPE_LAG = 2  # The newest steps may not have arrived yet.
 _LONE_FREEZE = 12.0
 _FEW = 10
@@ -26,16 +26,13 @@ def find_stalls(
     """Leads for silence, shared gaps and frozen values in (hosts, steps), and which hosts have no data."""
     n_hosts, n_steps = values.shape
     runs = np.zeros((n_hosts, 6), np.int32)
-    dtype = np.float32 if values.dtype == np.float32 else np.float64
 
     def measure(rows: slice) -> np.ndarray:
-        chunk = np.ascontiguousarray(values[rows], dtype).view()
-        chunk.flags.writeable = False
         gap_lengths = np.zeros(n_steps + 1, np.int64)
-        _measure_runs(chunk, runs[rows], gap_lengths)
+        _measure_runs(as_kernel_input(values[rows]), runs[rows], gap_lengths)
         return gap_lengths
 
-    size = max(_CHUNK_VALUES // n_steps, 1)
+    size = max(CHUNK_VALUES // n_steps, 1)
     gap_lengths = np.sum(map_chunks(measure, n_hosts, size, "Looking for silent hosts"), axis=0)
     empty = runs[:, _SILENT_FOR] == n_steps
     if not ordered or n_steps < 4:

@@ -13,7 +13,7 @@ _RECENT_FRAMES = 12
 _FINEST_CUT = 32
 _ROUNDING = 1e-13
 _RECENT_WEIGHT = 3.0
-_CHUNK_VALUES = 2_000_000
+CHUNK_VALUES = 2_000_000
 _LARGEST = 1e15  # In units of the fleet's spread: squares and sums stay finite in float32.
 
 
@@ -94,15 +94,19 @@ def reduce_series(series: np.ndarray, reduction: Reduction) -> tuple[np.ndarray,
     """The frames, (hosts, d) float32, and whether each host has any value. It reads a chunk at a time."""
     frames = np.empty((len(series), len(reduction.offset)), np.float32)
     present = np.empty(len(series), np.bool_)
-    dtype = np.float32 if series.dtype == np.float32 else np.float64
 
     def reduce_chunk(rows: slice) -> None:
-        chunk = np.ascontiguousarray(series[rows], dtype).view()
-        chunk.flags.writeable = False  # One compiled version serves writable and read-only input.
-        _frame_means(chunk, *reduction, frames[rows], present[rows])
+        _frame_means(as_kernel_input(series[rows]), *reduction, frames[rows], present[rows])
 
-    map_chunks(reduce_chunk, len(series), max(_CHUNK_VALUES // series.shape[1], 1), "Reducing the series")
+    map_chunks(reduce_chunk, len(series), max(CHUNK_VALUES // series.shape[1], 1), "Reducing the series")
     return frames, present
+
+
+def as_kernel_input(series: np.ndarray) -> np.ndarray:
+    """Contiguous read-only floats, so that two compiled versions of a kernel serve any input."""
+    view = np.ascontiguousarray(series, np.float32 if series.dtype == np.float32 else np.float64).view()
+    view.flags.writeable = False
+    return view
 
 
 @kernel

@@ -8,7 +8,6 @@ import pytest
 from scipy import stats
 
 from fleetlens import read
-from fleetlens.triage.categories import categorise_all
 from fleetlens.triage.explanations import Explainer, explain
 from fleetlens.triage.splits import best_splits, gain
 from fleetlens_datasets.incidents import planted_cause, wide_inventory
@@ -147,5 +146,5 @@ def test_one_explainer_serves_many_threads(hosts):
     with ThreadPoolExecutor(4) as pool:
         found = pool.map(lambda rack: explainer.explain(np.flatnonzero(hosts["rack"] == rack)), racks)
     assert [table["condition"][0]["rack"] for table in found] == racks
-    for name, category in categorise_all(hosts).items():
-        np.testing.assert_array_equal(explainer.categories[name].codes, category.codes)
+    codes, values = explainer.categories["rack"]
+    assert values[codes].tolist() == hosts["rack"].tolist()
