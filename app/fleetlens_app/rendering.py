@@ -16,14 +16,14 @@ STATIC = Path(__file__).parent / "static"
 STYLE = (STATIC / "console.css").read_text(encoding="utf-8")
 LOGO = "data:image/svg+xml," + quote((STATIC / "logo.svg").read_text(encoding="utf-8"))
 
-_SPARK_POINTS = 160
+_SPARK_POINTS, _BAND_POINTS = 160, 100
 
 
 def render(template: str, **context: Any) -> str:
     return _templates.get_template(template).render(context)
 
 
-def _spark_points(series: np.ndarray, scale: tuple[float, float], most: int = _SPARK_POINTS) -> list[str]:
+def _spark_points(series: np.ndarray, scale: tuple[float, float], most: int) -> list[str]:
     """The points of a series in a 1000 × 100 SVG box; an empty string stands for a gap."""
     low, high = scale
     steps, values = envelope(series[:, None], most)
@@ -39,7 +39,7 @@ def spark_line(series: np.ndarray, scale: tuple[float, float], most_points: int 
 
 def spark_band(low: np.ndarray, high: np.ndarray, scale: tuple[float, float]) -> str:
     """The corners of an SVG polygon between two series."""
-    return " ".join(_spark_points(low, scale) + _spark_points(high, scale)[::-1])
+    return " ".join(_spark_points(low, scale, _BAND_POINTS) + _spark_points(high, scale, _BAND_POINTS)[::-1])
 
 
 _templates = Environment(
@@ -58,7 +58,6 @@ _templates.filters.update(
     percent=wording.percent,
     thousands="{:,}".format,
     spark_line=spark_line,
-    spark_band=spark_band,
 )
 _templates.globals.update(
     zip=zip,

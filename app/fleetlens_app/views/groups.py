@@ -1,14 +1,19 @@
 """The grouping controls, a card for each group, and the selection's make-up."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from fleetlens.summaries.lines import value_range
+from fleetlens_app.rendering import spark_band, spark_line
 from fleetlens_app.shading import MOST_LINES
+from fleetlens_app.state.level import Level
 from fleetlens_app.state.selection import ByExplanation, ByFinding, ByGroup, ByValue
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.surface import Surface
+
+_sparks: WeakKeyDictionary[Level, dict[int, tuple[str, str]]] = WeakKeyDictionary()
 
 
 class Groups:
@@ -41,13 +46,10 @@ class Groups:
         if not (selection := self._state.selection):
             return
         level, names = selection.level, self._notebook.notes.names
-        bands = {label: np.array(group.profile) for label, group in level.groups.items()}
-        shared = value_range(np.array(list(bands.values())))
-        # Levels compare on one scale; shapes each fill their card.
-        by_level = level.settings.compare == "level"
-        scales = {label: shared if by_level else value_range(band) for label, band in bands.items()}
+        if level not in _sparks:
+            _sparks[level] = _draw_sparks(level)
         selected = selection.pick.label if isinstance(selection.pick, ByGroup) else None
-        self._surface.show("cards", level=level, scales=scales, selected=selected, names=names)
+        self._surface.show("cards", level=level, sparks=_sparks[level], selected=selected, names=names)
         rank = selection.pick.rank if isinstance(selection.pick, ByFinding) else None
         self._surface.show(
             "findings", findings=level.scope.dataset.findings, fleet=level.fleet, selected=rank
@@ -55,3 +57,14 @@ class Groups:
         self._surface.show("selection", selection=selection, level=level, most_lines=MOST_LINES, names=names)
         self._surface.show("explanations", selection=selection)
         self._surface.show("makeup", selection=selection)
+
+
+def _draw_sparks(level: Level) -> dict[int, tuple[str, str]]:
+    """Each card's band and line. Levels compare on one scale; shapes each fill their card."""
+    shared = value_range(np.array([group.profile for group in level.groups.values()]))
+    sparks = {}
+    for label, group in level.groups.items():
+        low, median, high = group.profile
+        scale = shared if level.settings.compare == "level" else value_range(np.array(group.profile))
+        sparks[label] = spark_band(low, high, scale), spark_line(median, scale)
+    return sparks
