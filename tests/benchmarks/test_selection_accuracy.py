@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import minimize
 from scipy.signal import lfilter
+from scipy.special import xlogy
 
 from fleetlens import Ticc
 from fleetlens.selection import cc_waic
@@ -20,14 +21,29 @@ MARKOV_SETTINGS = [(0.8, 300), (0.8, 2_000), (0.9, 500), (0.95, 1_000), (0.98, 2
 
 
 def ticc_choices(values, window=5):
-    """K by the whole rule, by the lowest of each criterion on the same draws, and by the quick BIC."""
+    """K by the whole rule, by the lowest of each criterion on the same draws, by BIC, and provisionally."""
     model = Ticc(window=window).fit(values)
+    fits = (Ticc(n_regimes=k, window=window).fit(values) for k in range(1, 6))
     return {
         "chosen": model.n_regimes_,
         "lowest_cc_waic": model.selection_.scores.cc_waic.idxmin(),
         "lowest_waic": model.selection_.scores.waic.idxmin(),
-        "quick_bic": Ticc(n_regimes="quick", window=window).fit(values).n_regimes_,
+        "lowest_bic": min(fits, key=lambda fit: bic(values, fit)).n_regimes_,
+        "quick": Ticc(n_regimes="quick", window=window).fit(values).n_regimes_,
     }
+
+
+def bic(values, model):
+    """Of a Gaussian autoregression in each regime, and the labels as a Markov chain."""
+    windows, labels = rows_of(values, model.window - 1).windows, model.labels_[model.window - 1 :]
+    n, k = values.shape[1], model.n_regimes_
+    counts = pd.crosstab(labels[:-1], labels[1:]).to_numpy()
+    deviance = -2 * xlogy(counts, counts / counts.sum(axis=1, keepdims=True)).sum()
+    for label in np.unique(labels):
+        x, y = np.hsplit(windows[labels == label].astype(float), [-n])
+        noise = y - x @ np.linalg.lstsq(x, y)[0]
+        deviance += len(y) * np.linalg.slogdet(noise.T @ noise / len(y)).logabsdet
+    return deviance + k * (n * (x.shape[1] + (n + 1) / 2) + k - 1) * np.log(len(labels))
 
 
 def markov_choices(values):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import adjusted_rand_score
+from sklearn.utils.parallel import Parallel, delayed
 
 from fleetlens import Ticc
 from fleetlens.ticc.lasso import toeplitz_lasso
@@ -115,7 +116,8 @@ def unlabelled_series(reference_data, name):
     [("Occupancy", "auto", 1), ("Alibaba", "auto", 1), ("Bitbrains", "auto", 5), ("Bitbrains", "quick", 1)],
 )
 def test_no_failure_and_no_flicker(record, reference_data, name, n_regimes, stride):
-    models = [Ticc(n_regimes=n_regimes).fit(x) for x in unlabelled_series(reference_data, name)[::stride]]
+    series = unlabelled_series(reference_data, name)[::stride]
+    models = Parallel(n_jobs=-1)(delayed(Ticc(n_regimes=n_regimes).fit)(x) for x in series)
     lengths = [segment_lengths(model.labels_) for model in models]
     regimes, segments = [model.n_regimes_ for model in models], list(map(len, lengths))
     shortest_median = min(map(np.median, lengths))

@@ -1,6 +1,7 @@
 """Scoring each number of regimes by CC-WAIC, and choosing among them."""
 
 from collections.abc import Mapping
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -9,30 +10,41 @@ import pandas as pd
 from fleetlens.selection.criterion import CcWaic, Tally, adaptive_bandwidth
 from fleetlens.selection.gibbs import Sampler
 
-# The chain settles for this many sweeps, and as many again give the bandwidth.
-_BURN_IN = 20
-# Within these limits, a chain makes as many draws as `_WORK` multiplications for each regime allow.
-_FEWEST_DRAWS, _MOST_DRAWS, _WORK = 80, 200, 5e8
+# Within its limits, a chain makes as many draws as this many multiplications for each regime allow.
+_WORK = 3e7
 # Regimes shift the level of l_t for as long as they last, which can make τ longer than a regime. A band that
 # wide is the full penalty, which counts only half of the parameters.
 _WIDEST_BAND = 10
 # From this many degrees of freedom, the noise is nearly Gaussian.
 _GAUSSIAN = 20
+# Up to this many, its tails are too heavy for a regime or two more to make it so.
+_WILD = 3
 
 # A difference within its standard error, or under this, is noise.
 _LEAST_DIFFERENCE = 4.0
+# No two hosts are quite alike, so with several of them this share of the whole gain is noise too.
+_BETWEEN_HOSTS = 0.05
 # More regimes than this must beat all fewer by `_DECISIVE` standard errors, and leave Gaussian noise.
 _ALWAYS_READABLE, _DECISIVE = 3, 6
 # Failing that, the k-th regime is charged k times this share of the whole gain, or that gain's noise if more.
 _LEAST_SHARE = 0.015
-_MOST_READABLE = 6
+MOST_READABLE = 6
 
 _COLUMNS = ["cc_waic", "p_eff", "noise", "waic", "bandwidth"]
 
 
+class Effort(NamedTuple):
+    burn_in: int  # the chain settles for this many sweeps, and as many again give the bandwidth
+    fewest_draws: int
+    most_draws: int
+
+
+THOROUGH, HASTY = Effort(20, 80, 200), Effort(6, 12, 12)
+
+
 class Score(NamedTuple):
     criterion: CcWaic
-    is_gaussian: bool  # whether the regimes leave only Gaussian noise unexplained
+    freedom: float  # ν, of the noise that the regimes leave unexplained
 
 
 class Selection(NamedTuple):
@@ -46,15 +58,15 @@ class Selection(NamedTuple):
     still_falling: bool  # a larger K scored clearly better than the chosen one, which was kept readable
 
 
-def score(sampler: Sampler) -> Score | None:
+def score(sampler: Sampler, effort: Effort = THOROUGH) -> Score | None:
     """Run a chain, and score its draws one at a time.
 
     None if the chain finds no use for one of its regimes: that would be the score of a smaller K.
     """
     work_a_draw = sampler.rows.windows.size * sampler.rows.n_channels
-    n_draws = int(np.clip(_WORK / work_a_draw, _FEWEST_DRAWS, _MOST_DRAWS))
+    n_draws = int(np.clip(_WORK / work_a_draw, effort.fewest_draws, effort.most_draws))
     centre, freedoms = np.zeros(len(sampler.states)), []
-    for sweep in range(-2 * _BURN_IN, n_draws):
+    for sweep in range(-2 * effort.burn_in, n_draws):
         if not np.bincount(sampler.states, minlength=sampler.n_states).all():
             return None
         log_likelihood = sampler.sweep()
@@ -63,12 +75,12 @@ def score(sampler: Sampler) -> Score | None:
         if sweep >= 0:
             tally.add(log_likelihood[None])
             freedoms.append(sampler.freedom)
-        elif sweep >= -_BURN_IN:
-            centre += log_likelihood / _BURN_IN
-    return Score(tally.result(), bool(np.median(freedoms) >= _GAUSSIAN))
+        elif sweep >= -effort.burn_in:
+            centre += log_likelihood / effort.burn_in
+    return Score(tally.result(), float(np.median(freedoms)))
 
 
-def choose(scores: Mapping[int, Score]) -> tuple[int, Selection]:
+def choose(scores: Mapping[int, Score], *, several_hosts: bool = False) -> tuple[int, Selection]:
     """The smallest K that no other beats by more than noise, from the ``scores`` of K = 1 and upwards.
 
     Real data never fits the model, so its score can fall at every K. That K is then cut to a readable one.
@@ -76,13 +88,25 @@ def choose(scores: Mapping[int, Score]) -> tuple[int, Selection]:
     criteria = {k: each.criterion for k, each in scores.items()}
     best = min(criteria.values(), key=lambda criterion: criterion.value)
     table = _table({k: (c.value, c.p_eff, _noise(c, best), c.waic, c.bandwidth) for k, c in criteria.items()})
-    chosen = simplest = min(
-        k for k, c in criteria.items() if not any(_beats(o, c) for o in criteria.values())
+    least = max(_LEAST_DIFFERENCE, several_hosts * _BETWEEN_HOSTS * (criteria[1].value - best.value))
+
+    def beats(one: CcWaic, other: CcWaic, standard_errors: float = 1.0) -> bool:
+        return other.value - one.value > max(standard_errors * _noise(one, other), least)
+
+    chosen = simplest = min(k for k, c in criteria.items() if not any(beats(o, c) for o in criteria.values()))
+    is_decisive = all(beats(criteria[simplest], c, _DECISIVE) for k, c in criteria.items() if k < simplest)
+    # True regimes improve the score one by one, where chains that drift make it zigzag.
+    is_decisive &= not any(
+        beats(criteria[a], criteria[b]) for a, b in combinations(criteria, 2) if b < simplest
     )
-    is_decisive = all(_beats(criteria[simplest], c, _DECISIVE) for k, c in criteria.items() if k < simplest)
-    if simplest > _ALWAYS_READABLE and not (is_decisive and scores[simplest].is_gaussian):
-        chosen = _readable(table, min(simplest, _MOST_READABLE))
+    if simplest > _ALWAYS_READABLE and not (is_decisive and scores[simplest].freedom >= _GAUSSIAN):
+        chosen = _readable(table, min(simplest, MOST_READABLE))
     return chosen, Selection(table, chosen < simplest)
+
+
+def could_exceed_readable(scores: Mapping[int, Score]) -> bool:
+    """Whether a K over `MOST_READABLE` could still be chosen, given the ``scores`` up to it."""
+    return scores[max(scores)].freedom > _WILD
 
 
 def nothing_to_choose() -> Selection:
@@ -96,10 +120,6 @@ def _readable(table: pd.DataFrame, most: int) -> int:
     charges = np.maximum(_LEAST_SHARE * gain * np.arange(most + 1), table.noise[1]).cumsum()
     values = table.cc_waic.loc[:most]
     return int((values + charges[values.index]).idxmin())
-
-
-def _beats(one: CcWaic, other: CcWaic, standard_errors: float = 1.0) -> bool:
-    return other.value - one.value > max(standard_errors * _noise(one, other), _LEAST_DIFFERENCE)
 
 
 def _noise(one: CcWaic, other: CcWaic) -> float:

@@ -47,7 +47,7 @@ def sample_backward(
 ) -> np.ndarray:
     """One path (steps,) from p(states | y), given a uniform number for each step."""
     steps, n_states = filtered.shape
-    states, running = np.empty(steps, np.int8), np.empty(n_states)
+    states, running = np.empty(steps, np.int64), np.empty(n_states)
     state = 0
     for t in range(steps - 1, -1, -1):
         is_last = t == steps - 1 or starts[t + 1]
@@ -64,3 +64,24 @@ def sample_backward(
             state += 1
         states[t] = state
     return states
+
+
+@kernel
+def smooth_backward(
+    filtered: np.ndarray, staying: np.ndarray, entering: np.ndarray, transitions: np.ndarray
+) -> np.ndarray:
+    """p(state_t | y), (steps, K), for a chain that starts only once."""
+    steps, n_states = filtered.shape
+    smoothed, weights = np.zeros((steps, n_states)), np.empty(n_states)
+    for k in range(n_states):
+        smoothed[-1, k] = filtered[-1, k]
+    for t in range(steps - 2, -1, -1):
+        for later in range(n_states):
+            total = 1e-300
+            for k in range(n_states):
+                density = staying[later, t + 1] if k == later else entering[later, t + 1]
+                weights[k] = filtered[t, k] * transitions[k, later] * density
+                total += weights[k]
+            for k in range(n_states):
+                smoothed[t, k] += weights[k] * (smoothed[t + 1, later] / total)
+    return smoothed

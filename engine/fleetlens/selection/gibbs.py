@@ -5,21 +5,19 @@ is Student's t, so that a spare regime gains nothing by collecting outliers. The
 even odds of jumping straight to its regime's level, so that a step in a smooth metric counts for the regime.
 """
 
-from math import lgamma
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.special import gammaln
 
 from fleetlens import progress
 from fleetlens.selection.filtering import filter_forward, sample_backward
+from fleetlens.selection.regression import log_spreads, posterior_moments, squared_noise, to_whiteners
 
 # The values that the noise's degrees of freedom ν can take. The last is as good as Gaussian.
-_FREEDOMS = (3.0, 4.5, 7.0, 12.0, 25.0, 1_000.0)
+_FREEDOMS = np.array([3.0, 4.5, 7.0, 12.0, 25.0, 1_000.0])
 # A vague gamma prior on the diagonal of the regimes' prior, which is so learnt from all of them together.
 _SHAPE, _RATE = 0.5, 1e-3
-# Moments are summed in float32. This much more on their diagonal keeps them positive definite.
-_ROUNDING = 1e-5
 # No state's density counts as less than e⁻⁸⁰ of the best, which spares the filter denormal numbers.
 _LEAST_LOG_DENSITY = -80
 
@@ -53,12 +51,13 @@ class Sampler:
         stickiness: float = 0.0,
         plain: bool = False,
     ) -> None:
-        self.rows, self.states, self.n_states = rows, states.astype(np.int8), n_states
-        self.freedom = _FREEDOMS[-1]
+        self.rows, self.states, self.n_states = rows, states.astype(np.int64), n_states
+        self.freedom = float(_FREEDOMS[-1])
         self._random, self._plain = random, plain
         self._prior_counts = 1 + stickiness * np.eye(n_states)
         self._prior_diagonal = np.full(rows.windows.shape[1], 0.1)
         self._prior_freedom = rows.n_channels + 2
+        self._log_constants = _log_constant(_FREEDOMS, rows.n_channels)
         self._root_weights = np.ones(len(states), np.float32)
         self._jumped = np.zeros(len(states), bool)
         self._log_jumps = None if plain else _level_log_densities(rows, self.states, n_states)
@@ -69,7 +68,7 @@ class Sampler:
         self._draw_regimes()
         self._draw_prior()
         self._draw_transitions()
-        distances = self._distances()
+        distances = squared_noise(self.whiteners.astype(np.float32), self.rows.windows)
         if not self._plain:
             self._draw_freedom(distances)
         staying, entering, peaks = self._densities(distances)
@@ -83,7 +82,7 @@ class Sampler:
 
     def switch_counts(self) -> np.ndarray:
         """How often each state is followed by each, (K, K)."""
-        pairs = self.states[:-1].astype(np.intp) * self.n_states + self.states[1:]
+        pairs = self.states[:-1] * self.n_states + self.states[1:]
         counts = np.bincount(pairs[~self.rows.starts[1:]], minlength=self.n_states**2)
         return counts.reshape(self.n_states, -1)
 
@@ -92,19 +91,12 @@ class Sampler:
         n, width = self.rows.n_channels, self.rows.windows.shape[1]
         owners = np.where(self._jumped, self.n_states, self.states)
         sizes = np.bincount(owners, minlength=self.n_states)[: self.n_states]
-        order = np.argsort(owners, kind="stable")
-        weighted = self.rows.windows.take(order, axis=0)
-        weighted *= self._root_weights[order, None]
-        draws = self._random.standard_normal((self.n_states, n, width)) * np.tri(n, width, width - n - 1)
-        channels = np.arange(n)
-        freedoms = self._prior_freedom + sizes[:, None] - channels[::-1]
-        draws[:, channels, channels - n] = np.sqrt(self._random.chisquare(freedoms))
-        for draw, size, end in zip(draws, sizes.tolist(), sizes.cumsum().tolist(), strict=True):
-            members = weighted[end - size : end]
-            moments = (members.T @ members).astype(np.float64)
-            moments.ravel()[:: width + 1] += self._prior_diagonal + _ROUNDING * moments.diagonal()
-            draw[:] = lapack.dtrtrs(lapack.dpotrf(moments)[0], draw.T)[0].T
-        self.whiteners = draws
+        moments = posterior_moments(
+            self.rows.windows, owners, self._root_weights, self._prior_diagonal, self.n_states
+        )
+        self.whiteners = self._random.standard_normal((self.n_states, n, width))
+        chi_squares = self._random.chisquare(self._prior_freedom + sizes[:, None] - np.arange(n)[::-1])
+        to_whiteners(self.whiteners, chi_squares, np.linalg.cholesky(moments))
 
     def _draw_prior(self) -> None:
         """How far each regressor is shrunk, and the scale of each channel's noise."""
@@ -118,25 +110,17 @@ class Sampler:
         shares = self._random.standard_gamma(self._prior_counts + self.switch_counts())
         self.transitions = shares / shares.sum(axis=1, keepdims=True)
 
-    def _distances(self) -> np.ndarray:
-        """The squared length of each row's standardised noise under each regime, (K, steps)."""
-        noise = np.concatenate(self.whiteners, dtype=np.float32) @ self.rows.windows.T
-        noise = noise.reshape(self.n_states, self.rows.n_channels, -1)
-        return np.einsum("kit,kit->kt", noise, noise)
-
     def _draw_freedom(self, distances: np.ndarray) -> None:
         """ν, with the weights integrated out."""
         own, n = self._own(distances)[~self._jumped], self.rows.n_channels
-        freedoms = np.array(_FREEDOMS, np.float32)
-        spreads = np.log1p(own / freedoms[:, None]).sum(axis=1)
-        odds = len(own) * np.array([_log_constant(nu, n) for nu in _FREEDOMS]) - (freedoms + n) / 2 * spreads
-        self.freedom = _FREEDOMS[np.argmax(odds + self._random.gumbel(size=len(odds)))]
+        odds = len(own) * self._log_constants - (_FREEDOMS + n) / 2 * log_spreads(own, _FREEDOMS)
+        self.freedom = float(_FREEDOMS[np.argmax(odds + self._random.gumbel(size=len(odds)))])
 
     def _densities(self, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The filter's `staying` and `entering`, and the log of the factor taken out of each row's."""
         n = self.rows.n_channels
         log_dets = np.log(self.whiteners[:, :, -n:].diagonal(axis1=1, axis2=2)).sum(axis=1)
-        logs = np.log1p(distances / self.freedom)
+        logs = np.log(1 + distances / self.freedom)  # `log1p` is not vectorised
         logs *= -(self.freedom + n) / 2
         logs += (log_dets + _log_constant(self.freedom, n)).astype(np.float32)[:, None]
         log_jumps = logs if self._log_jumps is None else self._log_jumps
@@ -158,12 +142,12 @@ class Sampler:
         self._root_weights = np.sqrt(2 * gammas / (self.freedom + self._own(distances)))
 
     def _own(self, distances: np.ndarray) -> np.ndarray:
-        return distances[self.states, np.arange(len(self.states))]
+        return distances.take(self.states * len(self.states) + np.arange(len(self.states)))
 
 
-def _log_constant(freedom: float, n: int) -> float:
+def _log_constant(freedom: float | np.ndarray, n: int) -> np.ndarray:
     """The log density at the centre of a standard t distribution in n dimensions."""
-    return lgamma((freedom + n) / 2) - lgamma(freedom / 2) - n / 2 * np.log(freedom * np.pi)
+    return gammaln((freedom + n) / 2) - gammaln(freedom / 2) - n / 2 * np.log(freedom * np.pi)
 
 
 def _level_log_densities(rows: Rows, states: np.ndarray, n_states: int) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 
 from fleetlens import progress
 from fleetlens.compute import map_threads
+from fleetlens.summaries.runs import runs
 from fleetlens.ticc.assignment import Regime, cheapest_path, row_costs
 from fleetlens.ticc.lasso import toeplitz_lasso
 from fleetlens.ticc.windows import Series, mean_and_covariance, regime_moments
@@ -82,8 +83,7 @@ def alternate(
 
 def by_first_appearance(fit: Fit) -> Fit:
     """The same fit, numbered in the order in which its regimes first occur."""
-    run_labels = fit.labels[np.flatnonzero(np.diff(fit.labels, prepend=-1))]
-    order = list(dict.fromkeys(run_labels.tolist()))
+    order = list(dict.fromkeys(runs(fit.labels).labels.tolist()))
     number = np.zeros(len(fit.regimes), np.int64)
     number[order] = np.arange(len(order))
     return fit._replace(

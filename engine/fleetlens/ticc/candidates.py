@@ -1,20 +1,20 @@
 """Fits of one series with any number of regimes: the start, the main loop and the tuning of β."""
 
-from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from fleetlens.ticc import defaults
 from fleetlens.ticc.alternation import ROUGH, Fit, Penalties, alternate, update_and_assign
+from fleetlens.ticc.assignment import cheapest_path
 from fleetlens.ticc.blocks import Blocks
 from fleetlens.ticc.brief import brief_start, is_crisp
 from fleetlens.ticc.excerpts import excerpt
-from fleetlens.ticc.quick import MOST_REGIMES, choose_by_bic
 from fleetlens.ticc.search import search
 from fleetlens.ticc.windows import Series, regime_moments
 
+MOST_REGIMES = 8  # that are ever chosen automatically
 _ROWS_WITHOUT_CLOSE_UP = 12_000
 _ROWS_IN_CLOSE_UP = 5_000
 
@@ -32,26 +32,17 @@ class Candidates:
         self.series, self.seed = series, seed
         self._sparsity, self._switch_penalty = sparsity, switch_penalty
         self._blocks = Blocks(series, sparsity)
+        self._first_switch_penalty = defaults.first_switch_penalty(series)
 
     def with_regimes(self, n_regimes: int) -> Candidate:
         """The best fit with at most ``n_regimes`` regimes."""
-        fit_at, given = partial(self._from_search, n_regimes), self._switch_penalty
+        given = self._switch_penalty
         # Brief regimes have a β below log TK, so only such a given β can be meant for them.
         if given is None or given < np.log(len(self.series.usable) * n_regimes):
-            lasting = self._tuned(fit_at, n_regimes)
+            lasting = self._tuned(n_regimes)
             if brief := self._brief(n_regimes, lasting):
                 return brief
-        return lasting if given is None else Candidate(fit_at(given), given)
-
-    def quick(self) -> Candidate:
-        """The fit that BIC prefers."""
-
-        def fit_at(beta: float) -> Fit:
-            fits = (self._from_search(k, beta) for k in range(1, MOST_REGIMES + 1))
-            return choose_by_bic(self.series, fits, self._sparsity)
-
-        given = self._switch_penalty
-        return self._tuned(fit_at, 1) if given is None else Candidate(fit_at(given), given)
+        return lasting if given is None else Candidate(self._from_search(n_regimes, given), given)
 
     def on(self, series: Series) -> "Candidates":
         """The same settings for another series."""
@@ -86,16 +77,23 @@ class Candidates:
         moments = regime_moments(self.series, rows, first.labels, len(first.regimes))
         return alternate(self.series, first.labels, moments, penalties, ROUGH, first.regimes)
 
-    def _tuned(self, fit_at: Callable[[float], Fit], n_wanted: int) -> Candidate:
+    def _tuned(self, n_regimes: int) -> Candidate:
         """Lower β while it leaves too few regimes, then raise it while the labels flicker."""
-        beta, least = defaults.first_switch_penalty(self.series), defaults.least_switch_penalty(self.series)
-        fit = fit_at(beta)
-        while len(fit.regimes) < n_wanted and beta > least:
+        beta, least = self._first_switch_penalty, defaults.least_switch_penalty(self.series)
+        first = self._from_search(n_regimes, beta)
+        while len(first.regimes) < n_regimes and beta > least:
             beta = max(beta / 2, least)
-            fit = fit_at(beta)
+            first = self._from_search(n_regimes, beta)
+        fit = first
         while defaults.flickers(self.series, fit.costs, beta):
             beta *= 4 if defaults.flickers(self.series, fit.costs, 2 * beta) else 2
-            fit = fit_at(beta)
+            fit = self._from_search(n_regimes, beta)
+        # A spare regime can collect the windows that span steep steps. The β that is rid of it may be rid of
+        # the steps too, and fewer regimes are then better.
+        if fit is not first and (n_spare := defaults.count_step_regimes(self.series, first.labels)):
+            fewer = self._tuned(len(first.regimes) - n_spare)
+            if fewer.fit.objective < cheapest_path(fit.costs, fewer.switch_penalty, self.series.bounds)[1]:
+                return fewer
         return Candidate(fit, beta)
 
     def _brief(self, n_regimes: int, lasting: Candidate) -> Candidate | None:

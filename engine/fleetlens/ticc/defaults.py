@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fleetlens.summaries.runs import runs
 from fleetlens.ticc.assignment import cheapest_path
 from fleetlens.ticc.windows import Series
 
@@ -19,8 +20,13 @@ _STEADY_SHARE = 0.85
 
 
 def automatic_sparsity(series: Series) -> float:
-    """The size of the largest chance correlations in a regime that has a quarter of the T rows."""
-    return float(max(2 * np.sqrt(np.log(series.width + 1) / series.usable.sum()), _LEAST_SPARSITY))
+    """The `chance_correlation` of a regime that has a quarter of the T rows."""
+    return max(chance_correlation(series, series.usable.sum() / 4), _LEAST_SPARSITY)
+
+
+def chance_correlation(series: Series, n_rows: float) -> float:
+    """The size of the largest correlations that chance gives to the windows of ``n_rows`` rows."""
+    return float(np.sqrt(np.log(series.width + 1) / n_rows))
 
 
 def least_switch_penalty(series: Series) -> float:
@@ -61,6 +67,14 @@ def flickers(series: Series, costs: np.ndarray, switch_penalty: float) -> bool:
         return False
     n_surviving = len(_segment_lengths(series, costs, 2 * switch_penalty)) - n_hosts
     return n_surviving < _STEADY_SHARE * n_switches
+
+
+def count_step_regimes(series: Series, labels: np.ndarray) -> int:
+    """How many regimes hold little but the windows that span a step from one regime to another."""
+    starts, stops, visited = runs(labels)
+    is_step = (stops - starts <= series.window)[1:-1] & (visited[:-2] != visited[2:])
+    visits = np.bincount(visited)
+    return int(np.count_nonzero(2 * np.bincount(visited[1:-1], is_step, len(visits)) > visits))
 
 
 def _segment_lengths(series: Series, costs: np.ndarray, switch_penalty: float) -> np.ndarray:

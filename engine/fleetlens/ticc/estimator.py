@@ -15,8 +15,11 @@ from fleetlens.compute import serial_blas
 from fleetlens.ticc import graph
 from fleetlens.ticc.alternation import ROUGH, Fit, Penalties, update_and_assign
 from fleetlens.ticc.assignment import cheapest_path, row_costs
+from fleetlens.ticc.boundaries import sharpened
 from fleetlens.ticc.channels import apply_channels, learn_channels
 from fleetlens.ticc.fitting import RegimeCount, fit_regimes
+from fleetlens.ticc.own_scale import inner_moments, own_scale_precisions
+from fleetlens.ticc.windows import Series
 from fleetlens.validation import checked_table
 
 Auto = Literal["auto"]
@@ -34,8 +37,8 @@ class Ticc(ClusterMixin, BaseEstimator):
 
     Parameters
     ----------
-    n_regimes : K, or "auto" to choose it by CC-WAIC, or "quick" for a provisional K by BIC. Fewer than K come
-        back if the data does not support that many.
+    n_regimes : K, or "auto" to choose it by CC-WAIC, or "quick" for a provisional K. Fewer than K come back
+        if the data does not support that many.
     window : w, the number of consecutive rows that a regime's graph spans.
     sparsity : λ, or "auto". Larger values leave fewer edges, and values under 1e-5 count as 1e-5.
     switch_penalty : β ≥ 0, or "auto". Larger values give longer segments.
@@ -50,6 +53,7 @@ class Ticc(ClusterMixin, BaseEstimator):
     set_aside_ : the other columns, each with its reason.
     means_ : (K, n) each regime's mean, over the standardised channels.
     precisions_ : (K, nw, nw) each regime's Θ over a window of standardised channels, oldest row first.
+        A stated λ gives the paper's Θ. With "auto", λ acts on each regime's own scale, as in `graph`.
     converged_ : whether the labels settled and every lasso met its tolerance.
     """
 
@@ -92,6 +96,7 @@ class Ticc(ClusterMixin, BaseEstimator):
                 raise ValueError(f"The series has too many gaps to fill one window of {window} rows.")
             seed = check_random_state(self.random_state).randint(2**31)
             fit, penalties, self.selection_ = fit_regimes(series, n_regimes, sparsity, switch_penalty, seed)
+            self._inner_moments = inner_moments(series, fit)
         self._series, self._scalings, self.set_aside_ = series, scalings, set_aside
         self.channels_ = [names[scaling.column] for scaling in scalings]
         return self._publish(fit, penalties)
@@ -104,12 +109,12 @@ class Ticc(ClusterMixin, BaseEstimator):
         with serial_blas():
             series = apply_channels(table, self._scalings, bounds, self._series.window)
             costs = row_costs(series, self._fit.regimes, self.sparsity_)
-        return cheapest_path(costs, self.switch_penalty_, bounds)[0]
+        return self._labels(series, costs, self.switch_penalty_)
 
     def resegment(self, switch_penalty: float) -> np.ndarray:
         """The fitted rows' labels under the fitted regimes and another β. The estimator does not change."""
         check_is_fitted(self)
-        return cheapest_path(self._fit.costs, _switch_penalty(switch_penalty), self._series.bounds)[0]
+        return self._labels(self._series, self._fit.costs, _switch_penalty(switch_penalty))
 
     def preview(self, *, sparsity: float | None = None, switch_penalty: float | None = None) -> Self:
         """A new estimator, one warm-started iteration away under another λ or β.
@@ -125,13 +130,16 @@ class Ticc(ClusterMixin, BaseEstimator):
         if self.channels_:
             with serial_blas():
                 fit = update_and_assign(self._series, fit.moments, penalties, ROUGH, fit.regimes)
-        other = copy(self).set_params(sparsity=penalties.sparsity, switch_penalty=penalties.switch)
+        other = copy(self).set_params(switch_penalty=penalties.switch)
+        if sparsity is not None:
+            other.set_params(sparsity=penalties.sparsity)
         return other._publish(fit, penalties)
 
     def graph(self, regime: int) -> pd.DataFrame:
         """A regime's edges, strongest first: ``source``, ``target``, ``lag`` and ``strength``.
 
-        The strength is the partial correlation of the source with the target ``lag`` rows later.
+        The strength is the partial correlation of the source with the target ``lag`` rows later. λ acts
+        on the regime's own scale here, so that a quiet regime has edges too.
         """
         return graph.edges(self._precision(regime), self.channels_, self._series.window)
 
@@ -152,16 +160,31 @@ class Ticc(ClusterMixin, BaseEstimator):
     def _publish(self, fit: Fit, penalties: Penalties) -> Self:
         self._fit = fit
         self.sparsity_, self.switch_penalty_ = penalties
-        self.labels_, self.n_regimes_, self.converged_ = fit.labels, len(fit.regimes), fit.converged
+        self.n_regimes_, self.converged_ = len(fit.regimes), fit.converged
+        self.labels_ = sharpened(self._series, fit.regimes, fit.labels)
         self.means_ = np.array([regime.mean for regime in fit.regimes])
-        self.precisions_ = np.array([regime.solution.precision for regime in fit.regimes])
+        self._graphs: np.ndarray | None = None
+        if self.sparsity == "auto":
+            self._graphs, converged = self._solve_graphs()
+            self.precisions_, self.converged_ = self._graphs, fit.converged and converged
+        else:
+            self.precisions_ = np.array([regime.solution.precision for regime in fit.regimes])
         return self
+
+    def _labels(self, series: Series, costs: np.ndarray, switch_penalty: float) -> np.ndarray:
+        return sharpened(series, self._fit.regimes, cheapest_path(costs, switch_penalty, series.bounds)[0])
+
+    def _solve_graphs(self) -> tuple[np.ndarray, bool]:
+        with serial_blas():
+            return own_scale_precisions(self._series, self._inner_moments, self.sparsity_)
 
     def _precision(self, regime: int) -> np.ndarray:
         check_is_fitted(self)
         if regime not in range(self.n_regimes_):
             raise ValueError(f"There is no regime {regime}; they run from 0 to {self.n_regimes_ - 1}.")
-        return self.precisions_[regime]
+        if self._graphs is None:
+            self._graphs, _ = self._solve_graphs()
+        return self._graphs[regime]
 
 
 def _count(name: str, value: Any) -> int:

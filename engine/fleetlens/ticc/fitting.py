@@ -10,7 +10,7 @@ from fleetlens.ticc.alternation import FINE, Fit, Penalties, alternate, by_first
 from fleetlens.ticc.assignment import Regime
 from fleetlens.ticc.candidates import Candidates
 from fleetlens.ticc.lasso import Solution
-from fleetlens.ticc.selection import select
+from fleetlens.ticc.selection import select, select_quickly
 from fleetlens.ticc.windows import Series
 
 RegimeCount = int | Literal["auto", "quick"]
@@ -30,7 +30,7 @@ def fit_regimes(
     if n_regimes == "auto":
         best, selection = select(candidates)
     else:
-        best = candidates.quick() if n_regimes == "quick" else candidates.with_regimes(n_regimes)
+        best = select_quickly(candidates) if n_regimes == "quick" else candidates.with_regimes(n_regimes)
     penalties = Penalties(sparsity, best.switch_penalty)
     fit = alternate(series, best.fit.labels, best.fit.moments, penalties, FINE, best.fit.regimes)
     return by_first_appearance(fit), penalties, selection

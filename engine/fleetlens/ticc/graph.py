@@ -8,7 +8,7 @@ import pandas as pd
 
 def edges(precision: np.ndarray, channels: Sequence[Hashable], window: int) -> pd.DataFrame:
     """The non-zero partial correlations of a block-Toeplitz precision, strongest first."""
-    strengths = partial_correlations(precision, window)
+    strengths = _partial_correlations(precision, window)
     source, lag, target = np.nonzero(strengths)
     names = pd.Index(channels)
     table = pd.DataFrame(
@@ -28,7 +28,7 @@ def betweenness(precision: np.ndarray, channels: Sequence[Hashable], window: int
     Two channels are neighbours if they have an edge at any lag. All sources advance together, a row each.
     """
     n = len(channels)
-    linked = partial_correlations(precision, window).any(axis=1)
+    linked = _partial_correlations(precision, window).any(axis=1)
     adjacency = (linked | linked.T).astype(float)
     paths = frontier = np.eye(n)
     levels = []
@@ -44,7 +44,7 @@ def betweenness(precision: np.ndarray, channels: Sequence[Hashable], window: int
     )
 
 
-def partial_correlations(precision: np.ndarray, window: int) -> np.ndarray:
+def _partial_correlations(precision: np.ndarray, window: int) -> np.ndarray:
     """Indexed [source, lag, target], with each pair at lag 0 once."""
     n = len(precision) // window
     scale = np.sqrt(precision.diagonal())

@@ -9,49 +9,102 @@ import numpy as np
 
 from fleetlens import progress
 from fleetlens.compute import limit_threads, map_threads
-from fleetlens.selection.choice import Score, Selection, choose, score
+from fleetlens.selection.choice import (
+    HASTY,
+    MOST_READABLE,
+    THOROUGH,
+    Effort,
+    Score,
+    Selection,
+    choose,
+    could_exceed_readable,
+    score,
+)
 from fleetlens.selection.gibbs import Sampler
-from fleetlens.ticc.candidates import Candidate, Candidates
+from fleetlens.ticc.boundaries import sharpened
+from fleetlens.ticc.candidates import MOST_REGIMES, Candidate, Candidates
 from fleetlens.ticc.excerpts import excerpt, sampler_rows
-from fleetlens.ticc.quick import MOST_REGIMES
 from fleetlens.ticc.windows import Series
 
 _ROWS_SCORED = 25_000
 # Unless the regimes are brief, the prior expects a switch in this many times the series' length. A freer
 # chain spends its spare regimes on single rows of skewed noise, which no fit of TICC would show.
 _STICKINESS = 100
+_FRUITLESS_REGIMES = 2
 _FEWEST_VALUES_FOR_THREADS = 150_000
 _small_series_turn = threading.Lock()
 
 
 def select(candidates: Candidates) -> tuple[Candidate, Selection]:
-    """Fit each K, score it by a Gibbs chain that starts from its labels, and return the one chosen.
-
-    A long series is scored on an excerpt, and only the chosen K is fitted to all of it.
-    """
+    """Fit each K, score it by a Gibbs chain that starts from its labels, and return the one chosen."""
     stage = _one_stage("Choosing the number of regimes", 2 * MOST_REGIMES)
     with stage as advance, _alone_if_small(candidates.series):
-        scored = candidates
-        if np.count_nonzero(candidates.series.usable) > _ROWS_SCORED:
-            scored = candidates.on(excerpt(candidates.series, _ROWS_SCORED, candidates.rough_labels())[0])
-        fits = {}
-        for k in range(1, MOST_REGIMES + 1):
-            if len((candidate := scored.with_regimes(k)).fit.regimes) == k:
-                fits[k] = candidate
-            advance(1 if k in fits else 2)
-        rows = sampler_rows(scored.series, scored.seed)
-        stickiness = 0 if any(each.is_brief for each in fits.values()) else _STICKINESS * len(rows.windows)
+        contest = _Contest(candidates, THOROUGH)
 
-        def score_of(k: int) -> Score | None:
-            states, random = fits[k].fit.labels[scored.series.usable], np.random.default_rng([scored.seed, k])
-            result = score(Sampler(rows, states, k, random, stickiness=stickiness))
+        def score_and_advance(k: int) -> None:
+            contest.score(k)
             advance(1)
-            return result
 
-        slowest_first = sorted(fits, reverse=True)
-        scores = dict(zip(slowest_first, map_threads(score_of, slowest_first), strict=True))
-    chosen, selection = choose({k: result for k in fits if (result := scores[k])})
-    return fits[chosen] if scored is candidates else candidates.with_regimes(chosen), selection
+        def compete(counts: range) -> None:
+            for k in counts:
+                advance(1 if contest.enter(k) else 2)
+            map_threads(
+                score_and_advance, [k for k in reversed(counts) if k in contest.fits]
+            )  # slowest first
+
+        compete(range(1, MOST_READABLE + 1))
+        if could_exceed_readable(contest.scores):
+            compete(range(MOST_READABLE + 1, MOST_REGIMES + 1))
+    chosen, selection = contest.choose()
+    return contest.whole_fit(chosen), selection
+
+
+def select_quickly(candidates: Candidates) -> Candidate:
+    """A provisional choice by the same rule, from short chains. It stops once more regimes do not pay."""
+    contest, chosen = _Contest(candidates, HASTY), 1
+    for k in range(1, MOST_REGIMES + 1):
+        if contest.enter(k):
+            contest.score(k)
+            chosen, _ = contest.choose()
+        elif chosen > 1:  # until then, brief regimes may yet appear, as they do only at their own K
+            break
+        if k - chosen >= _FRUITLESS_REGIMES:
+            break
+    return contest.whole_fit(chosen)
+
+
+class _Contest:
+    """The fits and scores of several K. A long series is scored on an excerpt."""
+
+    def __init__(self, candidates: Candidates, effort: Effort) -> None:
+        self._whole = self._scored = candidates
+        if np.count_nonzero(candidates.series.usable) > _ROWS_SCORED:
+            part, _ = excerpt(candidates.series, _ROWS_SCORED, candidates.rough_labels())
+            self._scored = candidates.on(part)
+        self._rows, self._effort = sampler_rows(self._scored.series, candidates.seed), effort
+        self.fits: dict[int, Candidate] = {}
+        self.scores: dict[int, Score] = {}
+
+    def enter(self, k: int) -> bool:
+        """Fit ``k`` regimes. Returns whether that many came out."""
+        if len((candidate := self._scored.with_regimes(k)).fit.regimes) == k:
+            self.fits[k] = candidate
+        return k in self.fits
+
+    def score(self, k: int) -> None:
+        is_brief = any(each.is_brief for each in self.fits.values())
+        stickiness = 0 if is_brief else _STICKINESS * len(self._rows.windows)
+        series, fit = self._scored.series, self.fits[k].fit
+        states = sharpened(series, fit.regimes, fit.labels)[series.usable]
+        random = np.random.default_rng([self._scored.seed, k])
+        if result := score(Sampler(self._rows, states, k, random, stickiness=stickiness), self._effort):
+            self.scores[k] = result
+
+    def choose(self) -> tuple[int, Selection]:
+        return choose(dict(sorted(self.scores.items())), several_hosts=len(self._whole.series.bounds) > 2)
+
+    def whole_fit(self, k: int) -> Candidate:
+        return self.fits[k] if self._scored is self._whole else self._whole.with_regimes(k)
 
 
 @contextmanager

@@ -22,7 +22,7 @@ class PartialRows(NamedTuple):
 class Series(NamedTuple):
     """Standardised channels of one or more hosts, end to end.
 
-    Row t stands for the window centred on it, so that a change is not reported late.
+    Row t stands for the window centred on it.
     """
 
     values: np.ndarray  # (channels, steps) float32, all finite

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from fleetlens.selection.filtering import filter_forward, sample_backward
+from fleetlens.selection.filtering import filter_forward, sample_backward, smooth_backward
 
 STARTS = np.array([True, False, False, True, False])
 
@@ -32,6 +32,13 @@ def test_the_filter_is_exact(seed):
         weights = path_weights(*model, t + 1)
         assert likelihoods[: t + 1].prod() == pytest.approx(weights.sum())
         np.testing.assert_allclose(filtered[t], weights.reshape(-1, 3).sum(axis=0) / weights.sum())
+
+
+def test_the_smoother_is_exact():
+    model = *random_model(0)[:3], np.arange(5) == 0
+    smoothed, weights = smooth_backward(filter_forward(*model)[0], *model[:3]), path_weights(*model, 5)
+    expected = [np.moveaxis(weights, t, 0).reshape(3, -1).sum(axis=1) / weights.sum() for t in range(5)]
+    np.testing.assert_allclose(smoothed, expected)
 
 
 def test_paths_are_drawn_from_their_posterior():

@@ -84,6 +84,15 @@ def test_an_idle_host_has_one_regime_and_no_channels():
         assert labels.tolist() == [0] * 100
 
 
+@pytest.mark.parametrize("window", [2, 5, 8])
+def test_a_switch_to_or_from_a_wild_regime_is_on_its_true_row(window):
+    labels = np.repeat([0, 1, 0, 1], [203, 151, 240, 106])
+    values = np.random.default_rng(0).normal(0, 1 + 9 * labels[:, None], (700, 4))
+    model = Ticc(n_regimes=2, window=window).fit(values)
+    for found in model.labels_, model.predict(values), model.resegment(50), model.preview().labels_:
+        assert np.array_equal(found, labels)
+
+
 def test_one_channel():
     labels = np.repeat([0, 1, 0], 300)
     values = np.random.default_rng(0).normal(0, 1 + 2 * labels)

@@ -5,7 +5,9 @@ import pytest
 
 from fleetlens import Ticc
 from fleetlens.ticc.graph import betweenness, edges
+from fleetlens.ticc.lasso import toeplitz_lasso
 from fleetlens_datasets.regimes import make_regimes
+from support.regimes import stack_windows, standardised
 
 
 def test_the_source_of_an_edge_comes_before_its_target():
@@ -14,6 +16,26 @@ def test_the_source_of_an_edge_comes_before_its_target():
     [edge] = Ticc(n_regimes=1, sparsity=0.1).fit(metrics).graph(0).itertuples()
     assert (edge.source, edge.target, edge.lag) == ("requests", "latency", 2)
     assert edge.strength < -0.4
+
+
+@pytest.mark.parametrize(("gain", "level"), [(30, 0), (1, 100)], ids=["a loud neighbour", "a steep step"])
+def test_a_quiet_regime_keeps_its_edges(gain, level):
+    values, labels, _ = make_regimes([0, 1, 0], segment_length=500)
+    alone = Ticc(n_regimes=1, sparsity=0.1).fit(values[labels == 0]).graph(0).head(8)
+    values[labels == 1] = gain * values[labels == 1] + level
+    model = Ticc(n_regimes=2).fit(values)
+    pd.testing.assert_frame_equal(edges(model.precisions_[0], range(5), 5), model.graph(0))
+    both = alone.merge(model.graph(0), "left", ["source", "target", "lag"])
+    np.testing.assert_allclose(both.strength_y, both.strength_x, atol=0.03)
+
+
+def test_a_stated_sparsity_gives_the_papers_precision():
+    values = make_regimes([0], segment_length=2_000).values
+    covariance = np.cov(stack_windows(standardised(values), 5).T)
+    expected = toeplitz_lasso(covariance, 0.1, 5, 1e-12).precision
+    np.testing.assert_allclose(
+        Ticc(n_regimes=1, sparsity=0.1).fit(values).precisions_[0], expected, atol=0.01
+    )
 
 
 def test_each_parameter_is_one_edge_and_the_strongest_comes_first():

@@ -63,7 +63,7 @@ def test_brief_regimes_are_found_and_found_again(means, stay, window):
     ],
 )
 def test_one_regime_is_not_split(values):
-    assert Ticc().fit(values).n_regimes_ == 1
+    assert Ticc().fit(values).n_regimes_ == Ticc(n_regimes="quick").fit(values).n_regimes_ == 1
 
 
 @pytest.mark.parametrize("memory", [0.5, 0.9, 0.97])
@@ -73,6 +73,15 @@ def test_steps_in_a_smooth_metric_are_regimes(memory):
     model = Ticc().fit(values)
     assert model.n_regimes_ == 2
     assert macro_f1(labels, model.labels_) > 0.97
+
+
+@pytest.mark.parametrize("n_regimes", ["auto", "quick"])
+def test_neither_steep_steps_nor_small_offsets_between_hosts_are_regimes(n_regimes):
+    random, on_shift = np.random.default_rng(0), np.arange(720) // 120 % 2
+    gains = 1 + 0.01 * random.normal(size=(10, 1, 5))
+    values = gains * (20 + 50 * on_shift[:, None]) + random.normal(size=(10, 720, 5))
+    labels = Ticc(n_regimes=n_regimes).fit(values.reshape(-1, 5), lengths=[720] * 10).labels_
+    assert (labels.reshape(10, 720) == on_shift).all()
 
 
 def test_a_long_series_keeps_its_rare_regime():
