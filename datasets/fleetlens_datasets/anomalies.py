@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.ndimage import uniform_filter1d
 from scipy.signal import lfilter
 
 _NOISE = 0.15
@@ -22,6 +23,8 @@ def make_anomalies(
     n_channels: int = 8,
     n_regimes: int = 3,
     segment_length: int = 500,
+    irregular: bool = False,
+    transition_length: int = 1,
     level_gap: float = 0.0,
     memory: float = 0.0,
     tail: float = np.inf,
@@ -34,7 +37,9 @@ def make_anomalies(
 
     Each metric has the same spread in every regime, and the regimes' means are about ``level_gap`` spreads
     from zero. The loads have a lag-1 autocorrelation of ``memory``, and the noise is Student's t with
-    ``tail`` degrees of freedom. Segments have from half to one and a half times ``segment_length`` rows.
+    ``tail`` degrees of freedom. Segments have from half to one and a half times ``segment_length`` rows, or
+    if ``irregular``, end at random after that many on average. A regime fades into the next over
+    ``transition_length`` rows.
 
     The test series has ``n_borrowed`` stretches of ``borrowed_length`` rows from another regime, and from its
     middle on, ``incident_length`` rows of a regime that occurs nowhere else.
@@ -46,11 +51,13 @@ def make_anomalies(
     means = level_gap * random.standard_normal((n_regimes + 1, n_channels))
 
     def schedule() -> np.ndarray:
-        lengths = random.integers(
-            segment_length // 2, segment_length * 3 // 2, 2 * n_rows // segment_length + 2
-        )
+        if irregular:
+            lengths = random.geometric(1 / segment_length, n_rows)
+        else:
+            count = 2 * n_rows // segment_length + 2
+            lengths = random.integers(segment_length // 2, segment_length * 3 // 2, count)
         turns = np.resize(random.permutation(n_regimes), len(lengths))
-        return np.repeat(turns, lengths)[:n_rows]
+        return turns[np.searchsorted(lengths.cumsum(), np.arange(n_rows), "right")]
 
     def draw(labels: np.ndarray) -> pd.DataFrame:
         shocks = random.standard_normal((n_rows, n_loads))
@@ -58,7 +65,8 @@ def make_anomalies(
         shape = (n_rows, n_channels)
         values = _NOISE * (random.standard_t(tail, shape) if tail < np.inf else random.standard_normal(shape))
         for label, (mix, mean) in enumerate(zip(mixes, means, strict=True)):
-            values[labels == label] += loads[labels == label] @ mix + mean
+            shares = uniform_filter1d(labels == label, transition_length, output=float)
+            values += shares[:, None] * (loads @ mix + mean)
         return pd.DataFrame(values, columns=[f"m{channel}" for channel in range(n_channels)])
 
     train, regimes = draw(schedule()), schedule()

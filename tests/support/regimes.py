@@ -31,6 +31,19 @@ def stack_windows(values, window):
     return np.array([values[start : start + window].ravel() for start in range(len(values) - window + 1)])
 
 
+def with_borrowed_rows(values, labels, count, length, seed=0):
+    """A copy with `count` stretches from other regimes, away from switches, and which rows they are."""
+    random, steps = np.random.default_rng(seed), len(values)
+    starts = np.arange(20, steps - length - 20, 3 * length + 12)
+    starts = starts[labels[starts - 20] == labels[starts + length + 20]]
+    changed, borrowed = values.copy(), np.zeros(steps, bool)
+    for start in random.choice(starts, count, replace=False):
+        source = random.choice(starts[labels[starts] != labels[start]])
+        changed[start : start + length] = values[source : source + length]
+        borrowed[start : start + length] = True
+    return changed, borrowed
+
+
 def fit_fast_ticc(values, n_regimes, window=5, **options):
     """The peer's labels, with its unlabelled ends filled in, and its precision matrices."""
     import fast_ticc

@@ -36,8 +36,8 @@ class Portrait(NamedTuple):
 def compare_regimes(frame: pd.DataFrame, regimes: Ticc, first: int, second: int) -> Comparison:
     """How ``second`` differs from ``first``, two of the ``regimes`` that were fitted to ``frame``.
 
-    Edges within a row come from each regime's own rows, since the lasso can miss a strong dependency between
-    metrics that vary little there. Edges across rows come from the regimes' graphs.
+    Edges within a row come from each regime's own rows, unshrunk, so that a difference can be tested against
+    chance. Edges across rows come from the regimes' graphs.
     """
     graphs = [regimes.graph(label).query("lag > 0") for label in (first, second)]
     table = fitted_table(frame, regimes)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fleetlens.anomaly.switches import MARGIN
 from fleetlens.summaries.runs import runs
 
 # A visit is brief if it is this many times shorter than the two around it, and half of any normal one.
@@ -10,6 +11,10 @@ _LONGEST_BRIEF_VISIT = 100
 _ROUTINE = 3  # visits
 # A regime is rare below this part of an equal share of the rows.
 _RARE = 0.5
+# Visits have no least length if the shortest is this many times under their mean.
+_IRREGULAR = 4
+# A visit is a surprise if one so brief is due less than once in this many rows.
+_ROWS_A_SURPRISE = 20_000
 
 
 def shortest_stay(labels: np.ndarray) -> int:
@@ -33,6 +38,18 @@ def shortest_stay(labels: np.ndarray) -> int:
 def _shortest(lengths: np.ndarray) -> int:
     # The first and last visits are cut short by the ends of the data.
     return int(lengths[1:-1].min(initial=lengths.max()))
+
+
+def briefest_normal_visit(labels: np.ndarray) -> float:
+    """The length from which a visit is no surprise, though ``labels`` may hold none so brief.
+
+    A host that switches at random, after m rows on average, has a visit under l rows once in m²/l rows.
+    """
+    starts, stops, _ = runs(labels)
+    lengths = (stops - starts)[1:-1]
+    if len(lengths) < 2 * _ROUTINE or _IRREGULAR * lengths.min() > lengths.mean() > 2 * MARGIN:
+        return np.inf
+    return float(lengths.mean() ** 2 / _ROWS_A_SURPRISE)
 
 
 def without_brief_visits(labels: np.ndarray, stay: int, spared: np.ndarray) -> np.ndarray:

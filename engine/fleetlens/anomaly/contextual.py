@@ -9,10 +9,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fleetlens.anomaly import context
-from fleetlens.anomaly.baseline import Baseline, Verdict, judge, score_rows
-from fleetlens.anomaly.events import Event, describe_events, flagged_stretches
+from fleetlens.anomaly.baseline import Baseline, Verdict, judge
+from fleetlens.anomaly.events import Event, describe_events
 from fleetlens.anomaly.incidents import flag_whole_visits, learn
 from fleetlens.anomaly.plain import check_components
+from fleetlens.anomaly.rows import score_rows
+from fleetlens.anomaly.stretches import flagged_stretches
 from fleetlens.anomaly.tables import learn_scale
 from fleetlens.compute import serial_blas
 from fleetlens.ticc import Ticc

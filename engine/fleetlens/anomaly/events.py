@@ -1,4 +1,4 @@
-"""From flagged rows to ranked events, each with its metrics, its broken dependencies and a sentence."""
+"""From flagged stretches to events, each with its metrics, its broken dependencies and a sentence."""
 
 from collections.abc import Hashable
 from typing import NamedTuple
@@ -13,9 +13,7 @@ from fleetlens.anomaly.model import RegimeModel
 from fleetlens.anomaly.moments import medians
 from fleetlens.anomaly.tables import thinned
 from fleetlens.compute import map_threads
-from fleetlens.summaries.runs import runs
 
-_GAP = 5
 # From this many rows on, an event has statistics of its own, as a regime does.
 _LONG = 50
 _ROWS_SAMPLED = 1_000
@@ -43,27 +41,6 @@ class Finding(NamedTuple):
     weights: np.ndarray
     broken: list[tuple[int, int]]
     sentence: str
-
-
-def flagged_stretches(scores: np.ndarray) -> np.ndarray:
-    """The (start, stop) of each run of scores over 1, the weightiest first, (events, 2).
-
-    Runs are joined across a few rows, and across any gap that is short beside both of them.
-    """
-    starts, stops, flagged = runs(scores > 1)
-    starts, stops = starts[flagged], stops[flagged]
-    while len(starts) > 1:
-        lengths = stops - starts
-        reach = np.minimum(
-            np.minimum(lengths[1:], lengths[:-1]) * 2, np.maximum(lengths[1:], lengths[:-1]) / 2
-        )
-        apart = starts[1:] - stops[:-1] > np.maximum(reach, _GAP)
-        if apart.all():
-            break
-        starts, stops = starts[np.append(True, apart)], stops[np.append(apart, True)]
-    # On a log scale, one wild row does not outrank an hour of trouble.
-    weights = np.add.reduceat(np.where(scores > 1, np.log1p(scores), 0), starts)
-    return np.column_stack([starts, stops])[np.argsort(-weights, kind="stable")]
 
 
 def describe_events(

@@ -5,16 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetlens.anomaly import context
-from fleetlens.anomaly.baseline import (
-    Baseline,
-    RowScores,
-    Verdict,
-    calibrate,
-    closest_regime,
-    learn_models,
-    score_rows,
-)
+from fleetlens.anomaly.baseline import Baseline, Verdict, calibrate, learn_models
 from fleetlens.anomaly.model import RegimeModel
+from fleetlens.anomaly.rows import RowScores, closest_regime, score_rows
 from fleetlens.anomaly.switches import MARGIN
 from fleetlens.summaries.runs import runs
 

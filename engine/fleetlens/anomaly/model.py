@@ -19,6 +19,14 @@ _LEAST_DEVIATIONS = 5
 _NU = 8
 
 
+class Likelihoods(NamedTuple):
+    """Each row's log-density, up to a constant. NaN where a neighbour that it needs is incomplete."""
+
+    alone: np.ndarray
+    after: np.ndarray  # given the rows before it
+    between: np.ndarray  # given the rows on both sides
+
+
 class RegimeModel(NamedTuple):
     mean: np.ndarray  # (n,) on the host's scale
     spread: np.ndarray  # (n,)
@@ -48,12 +56,23 @@ class RegimeModel(NamedTuple):
         spe, t2, surprise = map(Limit.scores, self.limits, statistics)
         return np.array([spe, t2, np.where(np.isnan(surprise), np.maximum(spe, t2), surprise)])
 
-    def likelihoods(self, values: np.ndarray) -> np.ndarray:
-        """Each row's log-density, up to a constant. Under Student's t, so that a spike favours no regime."""
-        centred = self.centred(values)
-        distances = np.einsum("rn,rn->r", centred @ self.precision.astype(np.float32), centred)
-        volume = float(np.log(self.spread).sum() + np.log(self.subspace.variances).sum() / 2)
-        return -volume - (_NU + len(self.mean)) / 2 * np.log1p(np.maximum(distances, 0) / _NU)
+    def likelihoods(self, values: np.ndarray) -> Likelihoods:
+        """Of consecutive rows. They are under Student's t, so that a spike favours no regime."""
+
+        def log_density(distances: np.ndarray, log_det: float) -> np.ndarray:
+            constant = log_det - float(np.log(self.spread).sum())
+            return constant - (_NU + len(self.mean)) / 2 * np.log1p(np.maximum(distances, 0) / _NU)
+
+        centred = self.standardised(values)
+        filled = fill_gaps(centred, self.precision)
+        distances = np.einsum("rn,rn->r", filled @ self.precision.astype(np.float32), filled)
+        alone = log_density(distances, -float(np.log(self.subspace.variances).sum()) / 2)
+        if not self.predictor.lags:
+            return Likelihoods(alone, alone, alone)
+        forward = self.predictor.errors(centred)[0]
+        both, log_det = self.predictor.interpolation_errors(forward)
+        after = log_density(np.einsum("rn,rn->r", forward, forward), self.predictor.log_det)
+        return Likelihoods(alone, after, log_density(np.einsum("rn,rn->r", both, both), log_det))
 
 
 def learn_regime(values: np.ndarray, rows: np.ndarray, n_components: int | float) -> RegimeModel:

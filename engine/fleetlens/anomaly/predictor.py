@@ -32,6 +32,25 @@ class Predictor(NamedTuple):
             np.matmul(windows, self.weights[:, n:], out=errors[1, :count])
         return errors
 
+    def interpolation_errors(self, forward: np.ndarray) -> tuple[np.ndarray, float]:
+        """The whitened errors of predicting each row from both sides at once, and the whitening's log det.
+
+        ``forward`` (steps, n) are the `errors` from the past, in lags + 1 of which each row has a part.
+        """
+        steps, n = forward.shape
+        parts = self.weights[:, :n].reshape(-1, n, n)[::-1].transpose(0, 2, 1).reshape(-1, n)
+        whitened, root = np.linalg.qr(parts)
+        errors = np.full((steps, n), np.nan, np.float32)
+        if (count := steps - self.lags) > 0:
+            np.matmul(_stack(forward, np.arange(count), self.lags + 1), whitened, out=errors[:count])
+        return errors, float(np.log(abs(root.diagonal())).sum())
+
+    @property
+    def log_det(self) -> float:
+        """Of the whitening of the errors from the past."""
+        n = self.weights.shape[1] // 2
+        return float(np.log(self.weights[-n:, :n].diagonal()).sum())
+
     def innovations(self, centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The errors from the past in the metrics' own terms, with 0 for NaN, and their precision."""
         n = centred.shape[1]

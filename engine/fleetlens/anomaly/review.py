@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from fleetlens.anomaly import context
-from fleetlens.anomaly.baseline import RowScores, calibrate, judge, learn_models, score_rows
+from fleetlens.anomaly.baseline import calibrate, judge, learn_models
 from fleetlens.anomaly.comparison import fitted_table
-from fleetlens.anomaly.events import Event, describe_events, flagged_stretches
+from fleetlens.anomaly.events import Event, describe_events
 from fleetlens.anomaly.incidents import Lesson, flag_whole_visits, learn
+from fleetlens.anomaly.rows import RowScores, score_rows
+from fleetlens.anomaly.stretches import flagged_stretches
 from fleetlens.anomaly.tables import learn_scale, reporting
 from fleetlens.compute import serial_blas
 from fleetlens.ticc import Ticc

@@ -9,7 +9,7 @@ from fleetlens.anomaly.tables import thinned
 
 # Within this many rows of a switch, a row may belong to either side.
 MARGIN = 10
-_LONGEST_SETTLING = 100
+LONGEST_SETTLING = 100
 _SWITCHES_SAMPLED = 1_000
 # Few normal rows score over this.
 _CALM = 0.4
@@ -36,14 +36,14 @@ def learn_settling(scores: np.ndarray, labels: np.ndarray, normal: np.ndarray) -
     switches = np.flatnonzero((labels[1:] != labels[:-1]) & normal[1:] & normal[:-1])
     if not len(switches):
         return Settling(MARGIN, HEADROOM)
-    switches, offsets = thinned(switches, _SWITCHES_SAMPLED)[:, None], np.arange(_LONGEST_SETTLING)
+    switches, offsets = thinned(switches, _SWITCHES_SAMPLED)[:, None], np.arange(LONGEST_SETTLING)
     sides = scores.take([switches - offsets, switches + 1 + offsets], mode="clip")
     # The upper quartile, as some switches are harder than others and a few may be anomalies.
     calm = np.quantile(sides, 0.75, axis=1, method="lower").max(axis=0) < _CALM
     unsettled = MARGIN // 2 + int(np.append(calm[MARGIN // 2 :], True).argmax())
     peak = np.quantile(sides[:, :, : max(unsettled, MARGIN)].max(axis=(0, 2)), 0.75, method="lower")
     # A host that is far off at one switch can be much farther off at another.
-    return Settling(min(HEADROOM * unsettled, _LONGEST_SETTLING), max((HEADROOM * float(peak)) ** 2, 1))
+    return Settling(min(HEADROOM * unsettled, LONGEST_SETTLING), max((HEADROOM * float(peak)) ** 2, 1))
 
 
 def near_switches(labels: np.ndarray, reach: int) -> np.ndarray:

@@ -8,6 +8,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from fleetlens.anomaly import ContextualDetector, SubspaceDetector
 from fleetlens.compute import limit_threads
 from fleetlens_datasets.anomalies import make_anomalies
+from fleetlens_datasets.regimes import make_regimes
+from support.regimes import with_borrowed_rows
 
 
 def service(rows, seed):
@@ -56,6 +58,29 @@ def test_finds_borrowed_rows_that_one_subspace_misses(detector, count, length):
 def test_a_healthy_host_has_one_false_event_in_10_000_rows_at_most(options):
     data = make_anomalies(n_rows=20_000, **options)
     assert len(ContextualDetector(n_regimes=3).fit(data.train[:5_000]).events(data.test)) <= 2
+
+
+@pytest.mark.parametrize(("count", "length", "least"), [(60, 1, 0.85), (10, 20, 0.95)])
+def test_finds_borrowed_rows_where_regimes_differ_only_in_their_lags(count, length, least):
+    values, labels, _ = make_regimes([0, 1, 2] * 6, segment_length=500)
+    test, borrowed = with_borrowed_rows(values[4_500:], labels[4_500:], count, length)
+    scores = ContextualDetector(n_regimes=3).fit(values[:4_500]).anomaly_scores(test)
+    assert roc_auc_score(borrowed, scores) >= least
+
+
+@pytest.mark.parametrize(
+    "options", [{"segment_length": 60, "irregular": True}, {"transition_length": 40, "level_gap": 2}], ids=str
+)
+def test_short_visits_and_slow_transitions_are_normal_on_a_host_that_has_them(options):
+    data = make_anomalies(**options)
+    assert not ContextualDetector(n_regimes=3).fit(data.train).events(data.test)
+
+
+def test_a_spike_at_a_switch_is_no_transition(detector):
+    data = make_anomalies()
+    switch = np.flatnonzero(np.diff(data.regimes))[2]
+    data.test.iloc[switch, 0] += 30
+    assert spans(detector.events(data.test)) == [(switch, switch + 1)]
 
 
 def test_settling_after_a_switch_is_normal():

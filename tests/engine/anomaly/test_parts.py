@@ -6,11 +6,11 @@ from scipy import stats
 from scipy.signal import lfilter
 
 from fleetlens.anomaly.context import shortest_stay, without_brief_visits
-from fleetlens.anomaly.events import flagged_stretches
 from fleetlens.anomaly.limits import far_quantile
 from fleetlens.anomaly.persistence import evidence
 from fleetlens.anomaly.predictor import learn_predictor
 from fleetlens.anomaly.rhythm import learn_rhythm
+from fleetlens.anomaly.stretches import flagged_stretches
 from fleetlens.anomaly.subspace import fill_gaps
 
 
@@ -39,6 +39,15 @@ def test_the_predictor_is_a_least_squares_autoregression():
     assert predictor.lags == 2
     slow = x[2:] - past @ np.linalg.lstsq(past, x[2:])[0]
     np.testing.assert_allclose(predictor.innovations(x)[0][2:], slow, atol=0.02)
+
+
+def test_interpolation_is_the_regression_on_both_sides():
+    x = lfilter([1], [1, -0.7], np.random.default_rng(0).normal(size=(20_000, 2)), axis=0)
+    predictor = learn_predictor(x, np.arange(20_000), np.ones(20_000, bool), np.zeros(2), np.eye(2))
+    errors, log_det = predictor.interpolation_errors(predictor.errors(x)[0])
+    slow = (x[1:-1] - 0.7 / 1.49 * (x[:-2] + x[2:])) * 1.49**0.5
+    assert np.corrcoef(np.square(errors[1:-1]).sum(axis=1), np.square(slow).sum(axis=1))[0, 1] > 0.99
+    assert log_det == pytest.approx(np.log(1.49), abs=0.05)
 
 
 @pytest.mark.parametrize("law", [stats.chi2(5), stats.f(5, 8), stats.f(5, 3)], ids=["light", "heavy", "wild"])
