@@ -9,7 +9,7 @@ from fleetlens.summaries.lines import line_density
 from fleetlens_app.palette import rgba
 
 # More lines than this add nothing that a screen can show.
-MOST_LINES = 20_000
+MOST_LINES = 10_000
 
 
 class Viewport(NamedTuple):

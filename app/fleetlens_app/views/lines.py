@@ -26,7 +26,7 @@ from fleetlens_app.views.time_axis import Brush, TimeAxis
 
 _MOST_POINTS = 1200
 _HOSTS_FOR_RANGE = 2000
-_PEERS_DRAWN = 100
+_PEERS_DRAWN, _ODDEST_DRAWN = 100, 200
 _LEAST_WINDOW = 2
 
 
@@ -85,7 +85,7 @@ class Lines:
         in_steps = view._replace(x=self._axis.steps(view.x))
 
         def shade() -> list[np.ndarray | None]:
-            layers = [(peers, NEUTRAL), (evenly(selection.rows, MOST_LINES), selection.colour)]
+            layers = [(peers, NEUTRAL), (_rows_drawn(selection), selection.colour)]
             return [
                 shade_lines(values, rows, colour, in_steps) if len(rows) else None for rows, colour in layers
             ]
@@ -100,6 +100,15 @@ class Lines:
         steps = self._axis.rows(x)
         if steps.stop - steps.start >= _LEAST_WINDOW:
             self._state.regroup(window=(steps.start, steps.stop))
+
+
+def _rows_drawn(selection: Selection) -> np.ndarray:
+    """All of them, or a sample along with the oddest, which a sample alone would lose."""
+    if len(selection.rows) <= MOST_LINES:
+        return selection.rows
+    scores = selection.level.model.outlier_scores_[selection.mask]
+    oddest = selection.rows[np.argpartition(scores, -_ODDEST_DRAWN)[-_ODDEST_DRAWN:]]
+    return np.union1d(evenly(selection.rows, MOST_LINES - _ODDEST_DRAWN), oddest)
 
 
 def _first_shown(selection: Selection) -> int:

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable
 
 from bokeh.document import Document
+from bokeh.document.events import DocumentPatchedEvent
 
 
 class Mailbox:
@@ -30,10 +31,20 @@ class Mailbox:
             # Bokeh can lose a callback that another thread adds while the document is on hold.
             self._loop.call_soon_threadsafe(self._document.add_next_tick_callback, self._deliver)
 
-    def _deliver(self) -> None:
+    async def _deliver(self) -> None:
         self._document.hold("combine")
         try:
             while self._letters:
                 self._letters.popleft()()
         finally:
-            self._document.unhold()
+            await self._send_as_one()
+
+    async def _send_as_one(self) -> None:
+        """Bokeh would send a message for each change, and the browser would draw between them."""
+        held = self._document.callbacks._held_events
+        changes = [event for event in held if isinstance(event, DocumentPatchedEvent)]
+        held[:] = [event for event in held if not isinstance(event, DocumentPatchedEvent)]
+        self._document.unhold()
+        if changes:
+            for connection in list(self._document.session_context.session._subscribed_connections):
+                await connection._socket.send_message(connection.protocol.create("PATCH-DOC", changes))

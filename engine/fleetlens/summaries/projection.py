@@ -5,7 +5,7 @@ import numpy as np
 from fleetlens.compute import kernel, serial_blas
 from fleetlens.summaries.profiles import evenly
 
-_MOST_HOSTS = 20_000
+_MOST_HOSTS = 8000
 
 
 def principal_plane(frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from fleetlens.compute import map_threads
 from fleetlens.yading.groups import Group
 from fleetlens.yading.seams import shared_neighbour_graph, weakest_seam
 
@@ -45,8 +46,8 @@ class Continuum:
         fewest = max(self._survey.k + 1, int(_SMALLEST_SIDE * len(self._survey.points)))
         seam = cache(lambda group: weakest_seam(graph(), group.rows, fewest))
         while groups := [group for group in self._candidates(_ENOUGH_FOR_SEAMS) if not group.varies_in_level]:
-            group = min(groups, key=lambda group: seam(group)[0])
-            strength, side = seam(group)
+            seams = zip(map_threads(seam, groups), groups, strict=True)
+            (strength, side), group = min(seams, key=lambda pair: pair[0][0])
             if strength > _WEAK_SEAM:
                 return
             self._split(group, side)

@@ -4,7 +4,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
+from fleetlens.summaries.profiles import percentiles
 from fleetlens.yading.survey import Survey
 
 _TURNS = 3
@@ -40,13 +42,16 @@ class Group:
     @cached_property
     def is_noise(self) -> bool:
         """Whether the frames vary independently: no component is far beyond the Marchenko–Pastur edge."""
-        varying = self.deviations[:, np.ptp(self.deviations, axis=0) > 0]
-        n, d = varying.shape
+        scores = self.deviations[:, (self.deviations != self.deviations[0]).any(axis=0)]
+        n, d = scores.shape
         if not d:
             return True
-        scores = (varying - varying.mean(axis=0)) / varying.std(axis=0)
+        scores -= scores.mean(axis=0)
+        scores *= np.sqrt(n / np.einsum("ij,ij->j", scores, scores))
         gram = scores.T @ scores if d < n else scores @ scores.T
-        return bool(np.linalg.eigvalsh(gram / n)[-1] <= d**0.2 * (1 + np.sqrt(d / n)) ** 2)
+        edge = n * d**0.2 * (1 + np.sqrt(d / n)) ** 2
+        # No eigenvalue is past the edge just if this is positive definite, which is far quicker to learn.
+        return not lapack.dpotrf(edge * np.eye(len(gram)) - gram)[1]
 
     @cached_property
     def spread(self) -> float:
@@ -120,4 +125,5 @@ class Group:
 
 def _bulk_scatter(rows: np.ndarray) -> float:
     """A squared distance from the middle, which a few members of another pattern do not swamp."""
-    return float(np.quantile(((rows - np.median(rows, axis=0)) ** 2).sum(axis=1), 0.8))
+    offsets = rows - percentiles(rows, [0.5])
+    return float(percentiles(np.einsum("ij,ij->i", offsets, offsets)[:, None], [0.8])[0, 0])

@@ -41,7 +41,7 @@ def pairwise(points: np.ndarray, others: np.ndarray) -> np.ndarray:
     """All distances, (len(points), len(others))."""
     tiles = _tiled(others)
     distances = np.empty((len(points), len(tiles) * l1.LANES), np.float32)
-    l1.all_pairs(points, tiles, distances)
+    map_chunks(lambda rows: l1.all_pairs(points[rows], tiles, distances[rows]), len(points), 256)
     return distances[:, : len(others)]
 
 
