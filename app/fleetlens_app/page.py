@@ -55,13 +55,14 @@ def build_page(offer: Offer) -> pn.Template:
 
 def build_views(surface: Surface, session: Session) -> dict[str, pn.viewable.Viewable]:
     """The panels that page.html embeds. Each view lives on through the watchers that it registers."""
-    for view in _HTML_VIEWS:
-        view(surface, session)
+    # Plots come first, so that their pictures are shaded while the HTML is written.
     plots = [
         Lines(session).plot,
         FleetMap(session).plot,
         Radii(surface, session).plot,
         Timeline(surface, session).plot,
     ]
+    for view in _HTML_VIEWS:
+        view(surface, session)
     panes = {f"{plot.name}_pane": pn.pane.Bokeh(plot, sizing_mode="stretch_both", margin=0) for plot in plots}
     return {"surface": surface.channel, "diagnostics": Diagnostics(surface, session).pane, **panes}

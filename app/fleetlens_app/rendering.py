@@ -28,7 +28,10 @@ def _spark_points(series: np.ndarray, scale: tuple[float, float], most: int) -> 
     low, high = scale
     steps, values = envelope(series[:, None], most)
     xs, ys = steps * 1000 // max(len(series) - 1, 1), np.rint(100 * (high - values[:, 0]) / (high - low))
-    return [f"{x},{y:.0f}" if y == y else "" for x, y in zip(xs.tolist(), ys.tolist(), strict=True)]
+    bends = np.ones(len(ys), bool)
+    bends[1:-1] = (ys[1:-1] != ys[:-2]) | (ys[1:-1] != ys[2:])
+    points = zip(xs[bends].tolist(), ys[bends].tolist(), strict=True)
+    return [f"{x},{int(y)}" if y == y else "" for x, y in points]
 
 
 def spark_line(series: np.ndarray, scale: tuple[float, float], most_points: int = _SPARK_POINTS) -> str:

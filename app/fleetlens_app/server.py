@@ -40,6 +40,7 @@ def serve(
 def prepare(offer: Offer) -> None:
     """Make the server safe by default, and get the first answer ready while the browser starts."""
     guards.install()
+    sys.setswitchinterval(0.001)  # after each kernel, a thread may wait this long for Python's lock
     vars(ws).update(ProtocolHandler=OpenTabsOnly)
     # Panel's own pages would fetch a logo from a CDN, and its login would lose a link's view.
     vars(panel.auth).update(CDN_DIST="static/extensions/panel/", BASIC_LOGIN_TEMPLATE=_LoginPage)

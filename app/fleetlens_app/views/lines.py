@@ -34,6 +34,7 @@ class Lines:
     def __init__(self, session: Session) -> None:
         self._jobs, self._state = session.jobs, session.fleet
         self.plot = plot = new_plot("lines", "pan,reset", min_border_left=48)
+        self._label = ""
         self._peers, self._image = ImageLayer(plot, "peers"), ImageLayer(plot)
         self._medians, self._onset = Columns("medians", "x", "own", "peers", "when"), Columns("onset", "x")
         plot.vspan("x", source=self._onset.source, color=ALARM, line_dash=[3, 3])
@@ -66,9 +67,9 @@ class Lines:
         self._medians.set(x=axis.positions[steps], own=medians[:, 0], peers=medians[:, 1], when=when)
         self._onset.set(x=axis.edges(np.array([] if selection.onset is None else [selection.onset])))
         self._brush.show(axis, level.settings.window and slice(*level.settings.window))
-        self.plot.yaxis.axis_label = PlainText(
-            level.settings.metric + (f" ({level.unit})" if level.unit else "")
-        )
+        label = level.settings.metric + (f" ({level.unit})" if level.unit else "")
+        if label != self._label:  # a new model makes Bokeh walk the whole document
+            self._label, self.plot.yaxis.axis_label = label, PlainText(label)
         n_peers = _PEERS_DRAWN if selection.is_finding else 0
         peers = self._peer_rows = most_typical(level.values, selection.peers, n_peers)
         first = _first_shown(selection)

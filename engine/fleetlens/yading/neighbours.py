@@ -10,6 +10,7 @@ from fleetlens.yading import l1
 _MOST_PIVOTS = 32
 _CHUNK = 32_768
 _CACHE_LINE = 64
+_BLOCK_BYTES = 2**18  # of tiles, which stay in a core's own cache while many points pass
 
 
 class Nearest(NamedTuple):
@@ -58,7 +59,15 @@ def nearest_others(points: np.ndarray, count: int, known: Nearest | None = None)
 
     def search(rows: np.ndarray, row_keys: np.ndarray, first: int) -> None:
         tiles = _tiled(points[first:])
-        map_chunks(lambda part: l1.keep_nearest(rows[part], tiles, first, row_keys[part]), len(rows), 256)
+        block = max(_BLOCK_BYTES // (4 * l1.LANES * points.shape[1]), 1)
+
+        def search_part(part: slice) -> None:
+            for start in range(0, len(tiles), block):
+                l1.keep_nearest(
+                    rows[part], tiles[start : start + block], first + start * l1.LANES, row_keys[part]
+                )
+
+        map_chunks(search_part, len(rows), 256)
 
     search(points[:n_known], keys[:n_known], n_known)
     search(points[n_known:], keys[n_known:], 0)
