@@ -1,15 +1,14 @@
 """The `fleetlens` command."""
 
 import argparse
-import gc
 import json
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib import import_module
 
 from fleetlens import progress
 from fleetlens_app.arguments import build_parser, offer_of
+from fleetlens_app.importing import import_for_good
 
 _CLEAR_LINE = "\r\x1b[K"
 
@@ -37,11 +36,7 @@ def _serve(parsed: argparse.Namespace) -> None:
 
 
 def _print_result(parsed: argparse.Namespace) -> None:
-    # The imports make many objects and no garbage; collecting during and after them costs a tenth of a run.
-    gc.disable()
-    command = import_module(f"fleetlens_app.commands.{parsed.command}")
-    gc.freeze()
-    gc.enable()
+    command = import_for_good(f"fleetlens_app.commands.{parsed.command}")
     try:
         with progress.watch(_show_progress):
             result = command.run(parsed)

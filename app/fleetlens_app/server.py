@@ -12,6 +12,7 @@ from bokeh.server.protocol_handler import ProtocolHandler
 from bokeh.server.views import ws
 
 from fleetlens_app import guards
+from fleetlens_app.importing import import_for_good
 from fleetlens_app.offer import Offer
 
 
@@ -70,7 +71,8 @@ class OpenTabsOnly(ProtocolHandler):
 
 
 def _warm_up(offer: Offer) -> None:
-    from fleetlens_app import page, shading  # noqa: F401  (the first request finds the page imported)
+    import_for_good("fleetlens_app.page")
+    from fleetlens_app import shading
     from fleetlens_app.state.dataset import load
 
     if not offer.start.query:  # which is asked anew for each tab

@@ -84,12 +84,20 @@ def test_the_very_first_start(browser, record, tmp_path):
     start = time.perf_counter()
     with panel_serve(env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}) as server:
         console = Console(browser, server.url)
-        console("progress").wait_for()
+        console("progress:visible").first.wait_for()
         progress = time.perf_counter() - start
+        console(".status progress").wait_for()
+        stage = time.perf_counter() - start
         console(".findings li").first.wait_for()
         answer = time.perf_counter() - start
         console.settle().open_host("db-0001")
         host = time.perf_counter() - start
-    record("browser: first start, nothing compiled", progress=progress, answer=answer, then_a_host=host)
+    record(
+        "browser: first start, nothing compiled",
+        progress=progress,
+        its_stage=stage,
+        answer=answer,
+        then_a_host=host,
+    )
     assert progress <= 5
     assert answer <= 30

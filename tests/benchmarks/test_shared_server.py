@@ -44,8 +44,8 @@ def test_a_long_job_does_not_freeze_anothers_slider(browser, generated, record):
         loading.upload(path)
         loading(".source").get_by_role("button", name="Read columns as").click()
         beside = []
-        loading("progress").wait_for()
-        while loading("progress").count() or not loading(".regime").count():
+        loading(".status progress").wait_for()
+        while loading(".status progress").count() or not loading(".regime").count():
             beside.append(dragging.time_to_pixels(SLIDER, len(beside) % 20))
         record("slider beside a 1M-row load and fit", alone=alone, beside=median(beside), worst=max(beside))
         assert max(beside) < 1
