@@ -1,5 +1,7 @@
 """Puts the page together for one browser tab."""
 
+from typing import Any
+
 import panel as pn
 
 from fleetlens_app.offer import Offer
@@ -39,10 +41,17 @@ _HTML_VIEWS = (
 _VARIABLES = {"style": STYLE, "logo": LOGO, "theme": render("theme.js")}
 
 
+class _Page(pn.Template):
+    def server_doc(self, doc: Any = None, *arguments: Any, **options: Any) -> Any:
+        doc = doc or pn.state.curdoc
+        with doc.models.freeze():  # or Bokeh walks every model again for each panel
+            return super().server_doc(doc, *arguments, **options)
+
+
 def build_page(offer: Offer) -> pn.Template:
     mailbox = Mailbox(pn.state.curdoc)
     session = Session(mailbox.post, offer, pn.state.user or "")
-    page = pn.Template(_TEMPLATE)
+    page = _Page(_TEMPLATE)
     for name, panel in build_views(Surface(mailbox, session.jobs.attempt), session).items():
         page.add_panel(name, panel)
     for name, value in _VARIABLES.items():
@@ -62,6 +71,8 @@ def build_views(surface: Surface, session: Session) -> dict[str, pn.viewable.Vie
         Radii(surface, session).plot,
         Timeline(surface, session).plot,
     ]
+    for renderer in (renderer for plot in plots for renderer in plot.renderers):
+        renderer.update(selection_glyph=None, nonselection_glyph=None, muted_glyph=None)  # one look each
     for view in _HTML_VIEWS:
         view(surface, session)
     panes = {f"{plot.name}_pane": pn.pane.Bokeh(plot, sizing_mode="stretch_both", margin=0) for plot in plots}

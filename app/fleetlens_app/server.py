@@ -10,6 +10,7 @@ import panel as pn
 import panel.auth
 from bokeh.server.protocol_handler import ProtocolHandler
 from bokeh.server.views import ws
+from bokeh.settings import settings
 
 from fleetlens_app import guards
 from fleetlens_app.importing import import_for_good
@@ -41,6 +42,7 @@ def serve(
 def prepare(offer: Offer) -> None:
     """Make the server safe by default, and get the first answer ready while the browser starts."""
     guards.install()
+    settings.perform_document_validation.set_value(False)  # it would check the same page for each tab
     sys.setswitchinterval(0.001)  # after each kernel, a thread may wait this long for Python's lock
     vars(ws).update(ProtocolHandler=OpenTabsOnly)
     # Panel's own pages would fetch a logo from a CDN, and its login would lose a link's view.

@@ -42,7 +42,6 @@ class FleetMap:
         self._dots = ColumnDataSource(_NO_DOTS, name="map-dots")
         self._names = ColumnDataSource({"x": [], "y": [], "text": []})
         dots = plot.scatter("x", "y", source=self._dots, size=6, color="colour", line_color=None)
-        dots.nonselection_glyph = dots.selection_glyph = None
         plot.text(
             "x",
             "y",

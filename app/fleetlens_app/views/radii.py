@@ -24,9 +24,8 @@ class Radii:
         self._curve = ColumnDataSource({"x": [], "y": []})
         self._handles = ColumnDataSource({"x": [], "y": []}, name="radius-handles")
         plot.line("x", "y", source=self._curve, color=NEUTRAL, line_width=2)
-        spans = plot.hspan("y", source=self._handles, line_color=ACCENT, line_alpha=0.45, line_dash=[3, 3])
+        plot.hspan("y", source=self._handles, line_color=ACCENT, line_alpha=0.45, line_dash=[3, 3])
         handles = plot.scatter("x", "y", source=self._handles, size=11, color=ACCENT, hit_dilation=1.5)
-        spans.nonselection_glyph = handles.nonselection_glyph = None
         drag = PointDrawTool(renderers=[handles], add=False)
         plot.add_tools(drag)
         plot.toolbar.active_drag = drag

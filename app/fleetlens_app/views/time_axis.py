@@ -90,7 +90,6 @@ class Brush:
     ) -> None:
         self._marked = Columns(f"{plot.name}-brush", "left", "right")
         strip = plot.vstrip("left", "right", source=self._marked.source, color=ACCENT, fill_alpha=0.1)
-        strip.nonselection_glyph = strip.selection_glyph = None
         tool = BoxSelectTool(renderers=[strip], dimensions="width", description=description)
         plot.add_tools(tool)
         plot.toolbar.active_drag = tool
