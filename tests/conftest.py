@@ -6,6 +6,11 @@ import pytest
 from support.requirements import unavailable
 
 
+def pytest_xdist_auto_num_workers(config):
+    """The whole suite runs in two processes. Named files run alone, as benchmarks must."""
+    return 0 if config.option.file_or_dir else 2
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cases(tmp_path_factory):
     """No test, and no server that one starts, touches the user's saved cases."""

@@ -22,7 +22,7 @@ def picture(console):
 
 def test_the_ribbon_switches_at_the_planted_onset_whatever_the_browsers_zone(host):
     switches = pd.to_datetime(host.data("ribbon", "left"), unit="ms", utc=True)
-    assert abs(switches - bad_rack().onset).min() <= pd.Timedelta("10min")
+    assert abs(switches - bad_rack().onset).min() <= pd.Timedelta("1min")
     expect(host(".regime").last).to_contain_text("iowait")
 
 

@@ -1,7 +1,5 @@
 """Three incidents, each from the first screen to its cause in at most three clicks."""
 
-import re
-
 import numpy as np
 import pandas as pd
 from playwright.sync_api import expect
@@ -42,7 +40,7 @@ def test_a_databases_latency_starts_to_follow_io_wait(console):
     expect(event).to_contain_text("follow")
     expect(event).to_contain_text("latency")
     expect(event).to_contain_text("iowait")
-    expect(event).to_contain_text(re.compile("13:(38|4[0246]) to"))  # 13:42, within half a window
+    expect(event).to_contain_text("13:42 to")
 
 
 def test_a_fresh_incident_needs_no_brushing(visit, tmp_path):

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from fleetlens.selection.gibbs import Rows, Sampler
+from fleetlens.summaries.runs import runs
 
 _TRIAL_SWEEPS, _FINAL_SWEEPS = 10, 30
 _SEEDED_STARTS = 2
@@ -15,6 +16,7 @@ _STANDARD_ERRORS = 3.5
 _SLACK = 0.03
 # A trial whose noise is this many times too far off is not worth finishing.
 _HOPELESS = 3
+_UNEQUAL = 1.5  # standard errors
 
 
 def fit_hidden_markov(rows: Rows, n_states: int, random: np.random.Generator) -> Sampler | None:
@@ -30,7 +32,8 @@ def fit_hidden_markov(rows: Rows, n_states: int, random: np.random.Generator) ->
     if _misfit(best) > _HOPELESS:
         return None
     _run(best, _FINAL_SWEEPS)
-    return best if _misfit(best) <= 1 and _has_memory(best.switch_counts()) and _are_distinct(best) else None
+    fits = _misfit(best) <= 1 and _has_memory(best.switch_counts()) and _are_distinct(best)
+    return best if fits and not _drifts(best.states) else None
 
 
 def _run(sampler: Sampler, n_sweeps: int) -> float:
@@ -73,6 +76,18 @@ def _has_memory(counts: np.ndarray) -> bool:
     independent = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
     gain = 2 * (xlogy(counts, counts) - xlogy(counts, independent)).sum()
     return bool(gain > (len(counts) - 1) ** 2 * np.log(counts.sum()))
+
+
+def _drifts(states: np.ndarray) -> bool:
+    """Whether visits are more unequal than a Markov chain's.
+
+    A slow drift makes long visits, with bursts of brief ones where it passes from one level to the next.
+    """
+    starts, stops, labels = runs(states)
+    lengths = stops - starts
+    relative = lengths / (np.bincount(labels, lengths)[labels] / np.bincount(labels)[labels])
+    excess = np.mean(np.square(relative - 1)) - 1  # 0 ± 2 / √n for exponential visits
+    return bool(excess > _UNEQUAL * 2 / np.sqrt(len(lengths)))
 
 
 def _are_distinct(sampler: Sampler) -> bool:

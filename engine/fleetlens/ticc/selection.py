@@ -26,7 +26,7 @@ from fleetlens.ticc.candidates import MOST_REGIMES, Candidate, Candidates
 from fleetlens.ticc.excerpts import excerpt, sampler_rows
 from fleetlens.ticc.windows import Series
 
-_ROWS_SCORED = 25_000
+_ROWS_SCORED, _ROWS_SCORED_HASTILY = 25_000, 3_000
 # Unless the regimes are brief, the prior expects a switch in this many times the series' length. A freer
 # chain spends its spare regimes on single rows of skewed noise, which no fit of TICC would show.
 _STICKINESS = 100
@@ -39,7 +39,7 @@ def select(candidates: Candidates) -> tuple[Candidate, Selection]:
     """Fit each K, score it by a Gibbs chain that starts from its labels, and return the one chosen."""
     stage = _one_stage("Choosing the number of regimes", 2 * MOST_REGIMES)
     with stage as advance, _alone_if_small(candidates.series):
-        contest = _Contest(candidates, THOROUGH)
+        contest = _Contest(candidates, THOROUGH, _ROWS_SCORED)
 
         def score_and_advance(k: int) -> None:
             contest.score(k)
@@ -61,7 +61,7 @@ def select(candidates: Candidates) -> tuple[Candidate, Selection]:
 
 def select_quickly(candidates: Candidates) -> Candidate:
     """A provisional choice by the same rule, from short chains. It stops once more regimes do not pay."""
-    contest, chosen = _Contest(candidates, HASTY), 1
+    contest, chosen = _Contest(candidates, HASTY, _ROWS_SCORED_HASTILY), 1
     for k in range(1, MOST_REGIMES + 1):
         if contest.enter(k):
             contest.score(k)
@@ -76,10 +76,10 @@ def select_quickly(candidates: Candidates) -> Candidate:
 class _Contest:
     """The fits and scores of several K. A long series is scored on an excerpt."""
 
-    def __init__(self, candidates: Candidates, effort: Effort) -> None:
+    def __init__(self, candidates: Candidates, effort: Effort, most_rows: int) -> None:
         self._whole = self._scored = candidates
-        if np.count_nonzero(candidates.series.usable) > _ROWS_SCORED:
-            part, _ = excerpt(candidates.series, _ROWS_SCORED, candidates.rough_labels())
+        if np.count_nonzero(candidates.series.usable) > most_rows:
+            part, _ = excerpt(candidates.series, most_rows, candidates.rough_labels())
             self._scored = candidates.on(part)
         self._rows, self._effort = sampler_rows(self._scored.series, candidates.seed), effort
         self.fits: dict[int, Candidate] = {}

@@ -9,6 +9,7 @@ from fleetlens import Ticc, progress
 from fleetlens.compute import limit_threads
 from fleetlens.ticc.excerpts import excerpt, sampler_rows
 from fleetlens.ticc.windows import make_series, stacked
+from fleetlens_datasets.demos import bad_rack
 from fleetlens_datasets.markov import make_markov
 from fleetlens_datasets.regimes import make_regimes
 from support.regimes import macro_f1
@@ -73,6 +74,11 @@ def test_steps_in_a_smooth_metric_are_regimes(memory):
     model = Ticc().fit(values)
     assert model.n_regimes_ == 2
     assert macro_f1(labels, model.labels_) > 0.97
+
+
+@pytest.mark.parametrize("name", ["db-0001", "db-0008"])
+def test_a_slow_drift_is_not_taken_for_brief_regimes(name):
+    assert np.count_nonzero(np.diff(Ticc().fit(bad_rack().fleet.host(name)).labels_)) <= 6
 
 
 @pytest.mark.parametrize("n_regimes", ["auto", "quick"])
