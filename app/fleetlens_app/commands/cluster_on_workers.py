@@ -4,9 +4,9 @@ import numpy as np
 
 import fleetlens as fl
 from fleetlens import progress
-from fleetlens.distributed.rows import rows_of
 from fleetlens.summaries.profiles import PROFILED_HOSTS, Profile, evenly, profile
 from fleetlens.triage.explanations import Explainer
+from fleetlens.workers.rows import rows_of
 from fleetlens_app.commands.scheduler import read_on_workers
 from fleetlens_app.source import Source
 from fleetlens_app.state.dataset import Dataset

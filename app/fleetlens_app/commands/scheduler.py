@@ -12,7 +12,7 @@ from fleetlens_app.source import Source
 def on_cluster(address: str) -> Iterator[None]:
     if not (find_spec("dask") and find_spec("distributed")):
         raise ValueError("--scheduler needs Dask; install it with pip install 'fleetlens[dask]'.")
-    from fleetlens.distributed.tasks import connect
+    from fleetlens.workers.tasks import connect
 
     with connect(address):
         yield

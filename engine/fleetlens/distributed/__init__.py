@@ -1,1 +1,1 @@
-"""Fleets beyond one machine, on Dask. Only `blocks`, `parquet` and `tasks` import it, and only on demand."""
+"""Whole fleets on Dask: reading a partitioned data set, and segmenting every host."""

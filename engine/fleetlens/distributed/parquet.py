@@ -17,7 +17,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fleetlens.distributed.tasks import as_task, compute, run_alone
 from fleetlens.fleet import Fleet
 from fleetlens.io import parquet
 from fleetlens.io.assemble import Assembly, assemble
@@ -31,6 +30,7 @@ from fleetlens.io.roles import plan_for
 from fleetlens.io.table import Table
 from fleetlens.names import unknown_name
 from fleetlens.receipt import Receipt
+from fleetlens.workers.tasks import as_task, compute, run_alone
 
 
 class SpreadFleet(Fleet):

@@ -13,11 +13,11 @@ from sklearn.base import clone
 from fleetlens import progress
 from fleetlens.anomaly.review import review
 from fleetlens.compute import map_threads
-from fleetlens.distributed.rows import is_dask
 from fleetlens.fleet import Fleet
 from fleetlens.summaries.runs import runs
 from fleetlens.ticc import Ticc
 from fleetlens.wording import NO_ORDER
+from fleetlens.workers.rows import is_dask
 
 _STAGE = "Segmenting every host"
 _BATCHES = 1024  # Enough to keep the workers evenly busy, and too few to burden the scheduler.
@@ -88,7 +88,7 @@ def _on_threads(segment: partial[_Host], metrics: list[np.ndarray]) -> list[_Hos
 
 
 def _on_workers(segment: partial[_Host], metrics: list[Any]) -> list[_Host]:
-    from fleetlens.distributed.blocks import each_batch
+    from fleetlens.workers.blocks import each_batch
 
     size = -(-len(metrics[0]) // _BATCHES)
     return [host for batch in each_batch(partial(_batch, segment), metrics, size, _STAGE) for host in batch]

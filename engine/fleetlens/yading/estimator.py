@@ -14,7 +14,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fleetlens.compute import serial_blas
-from fleetlens.distributed.rows import Rows, is_dask, rows_of
+from fleetlens.workers.rows import Rows, is_dask, rows_of
 from fleetlens.yading import sampling
 from fleetlens.yading.cut import cut_survey, judge
 from fleetlens.yading.frames import Reduction, plan_reduction, reduce_series

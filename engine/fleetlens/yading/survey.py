@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetlens.distributed.rows import Rows
+from fleetlens.workers.rows import Rows
 from fleetlens.yading import rare, sampling
 from fleetlens.yading.hierarchy import Hierarchy, build_hierarchy
 from fleetlens.yading.neighbours import (

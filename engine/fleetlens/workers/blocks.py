@@ -11,8 +11,8 @@ import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
 
-from fleetlens.distributed.rows import Result, Rows
-from fleetlens.distributed.tasks import as_task, compute, keep, run_alone
+from fleetlens.workers.rows import Result, Rows
+from fleetlens.workers.tasks import as_task, compute, keep, run_alone
 
 
 class Blocks(Rows):

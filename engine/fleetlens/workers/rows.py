@@ -57,6 +57,6 @@ def is_dask(array: object) -> bool:
 def rows_of(array: Any) -> Rows:
     if not is_dask(array):
         return Rows(array)
-    from fleetlens.distributed.blocks import Blocks
+    from fleetlens.workers.blocks import Blocks
 
     return Blocks(array)
