@@ -17,6 +17,7 @@ from fleetlens.ticc.windows import Series, regime_moments
 
 _ROWS_TRIED = 4_000
 _FEWEST_ROWS_A_REGIME = 20
+_MOST_REPEATS = 0.25
 # A fit is crisp if each regime keeps this share of its rows under a β this many times lower.
 _STEADY_SHARE, _TIMES_LOWER = 0.9, 8
 # The Markov model must find this many times the segments of the fit that it replaces.
@@ -44,6 +45,9 @@ def brief_start(series: Series, n_regimes: int, rival: Fit, seed: int) -> BriefS
     series, rival_labels = excerpt(series, _ROWS_TRIED, rival.labels)
     rows = np.flatnonzero(series.usable)
     if len(rows) < _FEWEST_ROWS_A_REGIME * n_regimes:
+        return None
+    # The sampler's jitter would make a metric that rests on one value look Gaussian.
+    if (np.diff(series.values) == 0).mean(axis=1).max() > _MOST_REPEATS:
         return None
     random = np.random.default_rng(seed)
     markov = fit_hidden_markov(sampler_rows(series._replace(window=1), seed), n_regimes, random)

@@ -85,8 +85,8 @@ class Candidates:
             beta = max(beta / 2, least)
             first = self._from_search(n_regimes, beta)
         fit = first
-        while defaults.flickers(self.series, fit.costs, beta):
-            beta *= 4 if defaults.flickers(self.series, fit.costs, 2 * beta) else 2
+        while defaults.flickers(self.series, fit, beta):
+            beta *= 4 if defaults.flickers(self.series, fit, 2 * beta) else 2
             fit = self._from_search(n_regimes, beta)
         # A spare regime can collect the windows that span steep steps. The β that is rid of it may be rid of
         # the steps too, and fewer regimes are then better.

@@ -3,7 +3,9 @@
 import numpy as np
 
 from fleetlens.summaries.runs import runs
+from fleetlens.ticc.alternation import Fit
 from fleetlens.ticc.assignment import cheapest_path
+from fleetlens.ticc.boundaries import sharpened
 from fleetlens.ticc.windows import Series
 
 _LEAST_SPARSITY = 0.03
@@ -52,20 +54,22 @@ def first_switch_penalty(series: Series) -> float:
     return max(least, min(least * float(memory), float(np.diff(series.bounds).mean()) / 10))
 
 
-def flickers(series: Series, costs: np.ndarray, switch_penalty: float) -> bool:
-    """Whether the labels under ``costs`` have many brief segments, or many that hang on the value of β.
+def flickers(series: Series, fit: Fit, switch_penalty: float) -> bool:
+    """Whether the labels under ``fit`` have many brief segments, or many that hang on the value of β.
 
     Real changes gain far more than they pay, so they survive a doubling of β, and flicker does not.
     """
     n_hosts = len(series.bounds) - 1
-    lengths = _segment_lengths(series, costs, switch_penalty)
+    labels, _ = cheapest_path(fit.costs, switch_penalty, series.bounds)
+    lengths = _segment_lengths(series, sharpened(series, fit.regimes, labels))
     n_switches = len(lengths) - n_hosts
     n_brief = np.count_nonzero(lengths < _WINDOWS_IN_A_SEGMENT * series.window)
     if n_switches and n_brief > max(_FEW_BRIEF_SEGMENTS, _BRIEF_SHARE * len(lengths)):
         return True
     if n_switches <= _FEW_SWITCHES * n_hosts:
         return False
-    n_surviving = len(_segment_lengths(series, costs, 2 * switch_penalty)) - n_hosts
+    labels, _ = cheapest_path(fit.costs, 2 * switch_penalty, series.bounds)
+    n_surviving = len(_segment_lengths(series, labels)) - n_hosts
     return n_surviving < _STEADY_SHARE * n_switches
 
 
@@ -77,6 +81,5 @@ def count_step_regimes(series: Series, labels: np.ndarray) -> int:
     return int(np.count_nonzero(2 * np.bincount(visited[1:-1], is_step, len(visits)) > visits))
 
 
-def _segment_lengths(series: Series, costs: np.ndarray, switch_penalty: float) -> np.ndarray:
-    labels, _ = cheapest_path(costs, switch_penalty, series.bounds)
+def _segment_lengths(series: Series, labels: np.ndarray) -> np.ndarray:
     return np.diff(np.union1d(np.flatnonzero(np.diff(labels)) + 1, series.bounds))

@@ -7,6 +7,7 @@ from scipy.signal import lfilter
 
 from fleetlens import Ticc, progress
 from fleetlens.compute import limit_threads
+from fleetlens.summaries.runs import runs
 from fleetlens.ticc.excerpts import excerpt, sampler_rows
 from fleetlens.ticc.windows import make_series, stacked
 from fleetlens_datasets.demos import bad_rack
@@ -74,6 +75,13 @@ def test_steps_in_a_smooth_metric_are_regimes(memory):
     model = Ticc().fit(values)
     assert model.n_regimes_ == 2
     assert macro_f1(labels, model.labels_) > 0.97
+
+
+@pytest.mark.parametrize("name", ["08-427", "08-125"], ids=["idle but for blips", "one short start-up"])
+def test_mostly_idle_servers_do_not_flicker(reference_data, name):
+    week = pd.read_parquet(reference_data / "fleets/bitbrains_week.parquet", filters=[("id", "==", name)])
+    starts, stops, _ = runs(Ticc().fit(week.drop(columns=["id", "t", "filled"])).labels_)
+    assert np.median(stops - starts) >= 10
 
 
 @pytest.mark.parametrize("name", ["db-0001", "db-0008"])
