@@ -53,7 +53,7 @@ class Ticc(ClusterMixin, BaseEstimator):
     set_aside_ : the other columns, each with its reason.
     means_ : (K, n) each regime's mean, over the standardised channels.
     precisions_ : (K, nw, nw) each regime's Θ over a window of standardised channels, oldest row first.
-        A stated λ gives the paper's Θ. With "auto", λ acts on each regime's own scale, as in `graph`.
+        This is the paper's Θ, which gives the labels; `graph` is on each regime's own scale.
     converged_ : whether the labels settled and every lasso met its tolerance.
     """
 
@@ -164,26 +164,19 @@ class Ticc(ClusterMixin, BaseEstimator):
         self.labels_ = sharpened(self._series, fit.regimes, fit.labels)
         self.means_ = np.array([regime.mean for regime in fit.regimes])
         self._graphs: np.ndarray | None = None
-        if self.sparsity == "auto":
-            self._graphs, converged = self._solve_graphs()
-            self.precisions_, self.converged_ = self._graphs, fit.converged and converged
-        else:
-            self.precisions_ = np.array([regime.solution.precision for regime in fit.regimes])
+        self.precisions_ = np.array([regime.solution.precision for regime in fit.regimes])
         return self
 
     def _labels(self, series: Series, costs: np.ndarray, switch_penalty: float) -> np.ndarray:
         return sharpened(series, self._fit.regimes, cheapest_path(costs, switch_penalty, series.bounds)[0])
-
-    def _solve_graphs(self) -> tuple[np.ndarray, bool]:
-        with serial_blas():
-            return own_scale_precisions(self._series, self._inner_moments, self.sparsity_)
 
     def _precision(self, regime: int) -> np.ndarray:
         check_is_fitted(self)
         if regime not in range(self.n_regimes_):
             raise ValueError(f"There is no regime {regime}; they run from 0 to {self.n_regimes_ - 1}.")
         if self._graphs is None:
-            self._graphs, _ = self._solve_graphs()
+            with serial_blas():
+                self._graphs = own_scale_precisions(self._series, self._inner_moments, self.sparsity_)
         return self._graphs[regime]
 
 

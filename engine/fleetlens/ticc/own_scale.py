@@ -30,22 +30,21 @@ def inner_moments(series: Series, fit: Fit) -> np.ndarray:
     return np.where(2 * inner[:, -1:, -1:] > fit.moments[:, -1:, -1:], inner, fit.moments)
 
 
-def own_scale_precisions(series: Series, moments: np.ndarray, sparsity: float) -> tuple[np.ndarray, bool]:
-    """The lasso of each regime's correlations, put back on the standardised channels, and if all converged.
+def own_scale_precisions(series: Series, moments: np.ndarray, sparsity: float) -> np.ndarray:
+    """The lasso of each regime's correlations, put back on the standardised channels.
 
     λ grows for a small regime, as its chance correlations do.
     """
     if not series.width:
-        return np.zeros((len(moments), 0, 0)), True
+        return np.zeros((len(moments), 0, 0))
 
-    def solve(own: np.ndarray) -> tuple[np.ndarray, bool]:
+    def solve(own: np.ndarray) -> np.ndarray:
         _, covariance = mean_and_covariance(own, series.window)
         variances = covariance.diagonal().reshape(series.window, -1).mean(axis=0)
         deviations = np.tile(np.sqrt(np.maximum(variances, _LEAST_VARIANCE)), series.window)
         units = np.outer(deviations, deviations)
         growth = max(chance_correlation(series, own[-1, -1]) / automatic_sparsity(series), 1)
         solution = toeplitz_lasso(covariance / units, growth * sparsity, series.window, FINE)
-        return solution.precision / units, solution.converged
+        return solution.precision / units
 
-    precisions, converged = zip(*map_threads(solve, list(moments)), strict=True)
-    return np.array(precisions), all(converged)
+    return np.array(map_threads(solve, list(moments)))

@@ -55,7 +55,7 @@ def test_the_automatic_values_give_the_same_fit_when_passed_back(heavy_tails):
     first = Ticc().fit(values)
     again = Ticc(n_regimes=first.n_regimes_, sparsity=first.sparsity_, switch_penalty=first.switch_penalty_)
     assert np.array_equal(again.fit(values).labels_, first.labels_)
-    assert np.array_equal(again.means_, first.means_)
+    assert np.array_equal(again.precisions_, first.precisions_)
     assert all(again.graph(k).equals(first.graph(k)) for k in range(first.n_regimes_))
 
 

@@ -24,7 +24,6 @@ def test_a_quiet_regime_keeps_its_edges(gain, level):
     alone = Ticc(n_regimes=1, sparsity=0.1).fit(values[labels == 0]).graph(0).head(8)
     values[labels == 1] = gain * values[labels == 1] + level
     model = Ticc(n_regimes=2).fit(values)
-    pd.testing.assert_frame_equal(edges(model.precisions_[0], range(5), 5), model.graph(0))
     both = alone.merge(model.graph(0), "left", ["source", "target", "lag"])
     np.testing.assert_allclose(both.strength_y, both.strength_x, atol=0.03)
 
