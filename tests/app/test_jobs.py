@@ -43,6 +43,17 @@ def test_a_tab_is_busy_until_the_work_that_a_result_starts_is_done():
     assert states == [True, False]
 
 
+def test_an_error_outlives_the_work_that_a_result_starts():
+    loop = Loop()
+    jobs = Jobs(loop.post)
+    jobs.submit("regimes", int, lambda _: jobs.submit("choice", int, str, title="Choosing"))
+    jobs.complain("The link is damaged.")
+    loop.finish(jobs)
+    assert jobs.error == "The link is damaged."
+    jobs.submit("load", int, str, title="Loading")
+    assert jobs.error == ""
+
+
 def test_cancelling_frees_the_user_at_once():
     loop, calls = Loop(), []
     jobs = Jobs(loop.post)

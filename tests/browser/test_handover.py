@@ -93,6 +93,18 @@ def test_files_of_the_data_folder_open_and_a_link_to_any_other_does_not(visit, t
         expect(console("[data-slot=error]")).to_contain_text("does not offer")
 
 
+def test_a_link_opens_though_the_page_rewrites_its_address_at_that_moment(console):
+    console.page.evaluate(
+        """(link) => {
+            const own = location.href
+            location.hash = link
+            history.replaceState(null, "", own)
+        }""",
+        encode({"source": {"demo": "errors"}}),
+    )
+    expect(console(".source")).to_contain_text("Error profiles")
+
+
 def test_prometheus_is_queried_and_refreshed_and_its_secret_stays_out_of_the_page(
     visit, tmp_path, monkeypatch
 ):

@@ -69,7 +69,7 @@ class Jobs(param.Parameterized):
         Without ``interrupt`` the lane's running job still delivers, so a dragged slider keeps drawing.
         """
         self._waiting[lane] = _Job(work, done, abandoned, failed, Status(title) if title else None)
-        if title:
+        if title and not self._delivering:  # only the user's own next step clears an error
             self.error = ""
         if lane not in self._running:
             self._start(lane)

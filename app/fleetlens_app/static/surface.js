@@ -133,6 +133,11 @@ export function render({model}) {
   Bokeh.documents[0].on_event("connection_lost", () => { document.body.dataset.offline = "yes" })
   document.getElementById("theme").addEventListener("click", toggleTheme)
   paintPlots()
-  addEventListener("hashchange", () => location.hash && send("link", location.hash.slice(1)))
+  addEventListener("hashchange", ({newURL}) => {
+    // Not `location`: the timer may have put the old view back before this event arrives.
+    const link = new URL(newURL).hash.slice(1)
+    clearTimeout(linkTimer)
+    if (link) send("link", link)
+  })
   send("ready", location.hash.slice(1))
 }
