@@ -36,7 +36,7 @@ def row_costs(series: Series, regimes: Sequence[Regime], sparsity: float) -> np.
 
     def fill(starts: slice) -> None:
         rows = slice(starts.start + series.lead, starts.stop + series.lead)
-        _window_costs(series.values, starts.start, series.usable[rows], means, blocks, constants, costs[rows])
+        _window_costs(series.values, starts.start, series.steady[rows], means, blocks, constants, costs[rows])
 
     map_chunks(fill, steps - series.window + 1, _ROWS_A_TASK)
     map_threads(lambda part: _fill_partial_costs(series, part, regimes, sparsity, costs), series.partial)
@@ -65,7 +65,7 @@ def _constant(precision: np.ndarray, log_determinant: float, sparsity: float) ->
 def _window_costs(
     values: np.ndarray,
     first: int,
-    usable: np.ndarray,
+    steady: np.ndarray,
     means: np.ndarray,
     blocks: np.ndarray,
     constants: np.ndarray,
@@ -103,7 +103,7 @@ def _window_costs(
                     for t in range(_TILE):
                         distances[t] += copies * shifted[t]
             for t in range(size):
-                if usable[tile + t]:
+                if steady[tile + t]:
                     out[tile + t, k] = 0.5 * (constants[k] + distances[t])
 
 

@@ -4,6 +4,7 @@ It labels a few hundred blocks of rows, each known only by its moments, and a ri
 lasso, so that a regime's best Θ is (S + rI)⁻¹.
 """
 
+from copy import copy
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -23,7 +24,7 @@ _MOST_ITERATIONS = 10
 
 
 class Blocks:
-    """Consecutive blocks of a series' usable rows. Labels (blocks,) sort them into groups 0, 1, ….
+    """Consecutive blocks of a series' steady rows. Labels (blocks,) sort them into groups 0, 1, ….
 
     A search meets the same groups over and over, so their costs are kept, keyed by their members.
     """
@@ -36,9 +37,9 @@ class Blocks:
         self._unpack[self._upper] = self._unpack.T[self._upper] = np.arange(n_entries)
         self._copies = np.bincount(self._unpack.ravel())
 
-        rows = np.flatnonzero(series.usable)
+        rows = np.flatnonzero(series.steady)
         wanted = min(len(rows) // _SHORTEST_BLOCK, int(2 * np.sqrt(len(rows))), _MOST_BLOCKS)
-        pieces = np.array_split(rows, max(1, min(wanted, _MOST_BYTES // (8 * n_entries))))
+        pieces = _pieces(rows, max(1, min(wanted, _MOST_BYTES // (8 * n_entries))))
         self._packed = np.empty((len(pieces), n_entries))
 
         def measure(chunk: slice) -> None:
@@ -49,12 +50,24 @@ class Blocks:
         starts = np.array([0] + [piece[0] for piece in pieces[1:]])
         self._lengths = np.diff(starts, append=len(series.usable))
         self._bounds = np.unique(np.searchsorted(starts, series.bounds))
-        self._ridge = _RIDGE * sparsity
+        self._ridge, self._lead = _RIDGE * sparsity, series.lead
         self._group_costs: dict[int, float] = {}
         self._block_costs: dict[int, np.ndarray] = {}
 
     def __len__(self) -> int:
         return len(self.sizes)
+
+    def without_switches(self, row_labels: np.ndarray) -> "Blocks":
+        """The blocks whose windows lie within one segment of ``row_labels`` (steps,), if any do."""
+        ends = (np.flatnonzero(np.diff(row_labels)) + 1)[:, None] + [-self._lead - 1, self._lead]
+        kept = ~np.isin(np.arange(len(self)), np.searchsorted(np.cumsum(self._lengths), ends, "right"))
+        if not kept.any():
+            return self
+        other = copy(self)
+        other._packed, other.sizes = self._packed[kept], self.sizes[kept]
+        other._bounds = np.unique(np.append(0, np.cumsum(kept))[self._bounds])
+        other._group_costs, other._block_costs = {}, {}
+        return other
 
     def row_labels(self, labels: np.ndarray) -> np.ndarray:
         return np.repeat(labels, self._lengths)
@@ -122,6 +135,14 @@ class Blocks:
         average = moments / moments[-1, -1]
         average.ravel()[: -1 : len(average) + 1] += self._ridge
         return average
+
+
+def _pieces(rows: np.ndarray, count: int) -> list[np.ndarray]:
+    """``rows`` in up to ``count`` parts. The nearest cut moves to a break in them, such as a step."""
+    cuts = np.arange(count + 1) * len(rows) // count
+    breaks = np.flatnonzero(np.diff(rows) > 1) + 1
+    cuts[np.rint(breaks * count / len(rows)).astype(int)] = breaks
+    return np.split(rows, cuts[1:-1])
 
 
 def _keys(labels: np.ndarray) -> list[int]:

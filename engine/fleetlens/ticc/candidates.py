@@ -57,12 +57,16 @@ class Candidates:
         labels = search(self._blocks, n_regimes, beta, self.seed)
         moments, penalties = self._blocks.pool(labels), Penalties(self._sparsity, beta)
         fit = alternate(self.series, self._blocks.row_labels(labels), moments, penalties, ROUGH)
-        if n_regimes > 1 and self._close_up:
-            moments = self._close_up.pool(search(self._close_up, n_regimes, beta, self.seed))
+
+        def improved_by(blocks: Blocks) -> Fit:
+            moments = blocks.pool(search(blocks, n_regimes, beta, self.seed))
             first = update_and_assign(self.series, moments, penalties, ROUGH)
-            if first.objective < fit.objective:
-                return self._continue_from(first, penalties)
-        return fit
+            return self._continue_from(first, penalties) if first.objective < fit.objective else fit
+
+        # Blocks that straddle switches can take up a group, which single rows then leave.
+        if 1 < len(fit.regimes) < len(moments):
+            fit = improved_by(self._blocks.without_switches(fit.labels))
+        return improved_by(self._close_up) if n_regimes > 1 and self._close_up else fit
 
     @cached_property
     def _close_up(self) -> Blocks | None:

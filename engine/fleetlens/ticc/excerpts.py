@@ -26,7 +26,8 @@ def excerpt(series: Series, n_rows: int, groups: np.ndarray) -> tuple[Series, np
     needed = np.unique(rows[:, None] - series.lead + np.arange(series.window))
     bounds = np.unique(np.searchsorted(needed, series.bounds))
     values = series.values.take(needed, axis=1)
-    return Series(values, np.isin(needed, rows), bounds, series.window, []), groups[needed]
+    usable = np.isin(needed, rows)
+    return Series(values, usable, usable & series.steady[needed], bounds, series.window, []), groups[needed]
 
 
 def sampler_rows(series: Series, seed: int) -> Rows:

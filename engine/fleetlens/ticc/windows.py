@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetlens.compute import kernel, map_chunks
+from fleetlens.compute import kernel, map_chunks, map_threads
+from fleetlens.ticc.steps import find_steps
 
 _ROWS_A_TASK = 32_768
 _ROWS_STACKED = 1_024
@@ -27,6 +28,7 @@ class Series(NamedTuple):
 
     values: np.ndarray  # (channels, steps) float32, all finite
     usable: np.ndarray  # (steps,) whether the row's window lies within one host and clear of long gaps
+    steady: np.ndarray  # (steps,) whether it also spans no step between levels, which would fit no regime
     bounds: np.ndarray  # (hosts + 1,) each host's first row, then the number of rows
     window: int
     partial: list[PartialRows]  # not usable for learning, but labelled by the channels that they have
@@ -62,7 +64,16 @@ def make_series(values: np.ndarray, gaps: np.ndarray, bounds: np.ndarray, window
         partial = [
             PartialRows(present[:, same[0]], starts[same] + window // 2) for same in np.split(order, changes)
         ]
-    return Series(values, usable, bounds, window, [part for part in partial if part.channels.any()])
+    partial = [part for part in partial if part.channels.any()]
+    return Series(values, usable, _without_steps(values, usable, window), bounds, window, partial)
+
+
+def _without_steps(values: np.ndarray, usable: np.ndarray, window: int) -> np.ndarray:
+    """``usable``, less the windows that span a step, unless those are most of them."""
+    steady = usable.copy()
+    for steps in map_threads(lambda channel: find_steps(channel, window), list(values)):
+        steady[steps[:, None] + np.arange(1 - window, 0) + window // 2] = False
+    return steady if 2 * np.count_nonzero(steady) > np.count_nonzero(usable) else usable
 
 
 def stacked(series: Series, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -73,9 +84,9 @@ def stacked(series: Series, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.n
 
 
 def moments_of(series: Series, rows: np.ndarray) -> np.ndarray:
-    """Σ [X_t, 1][X_t, 1]ᵀ over usable ``rows``: their scatter, sum and count in one (nw + 1)² matrix."""
+    """Σ [X_t, 1][X_t, 1]ᵀ over steady ``rows``: their scatter, sum and count in one (nw + 1)² matrix."""
     total = np.zeros((series.width + 1, series.width + 1))
-    for _, windows in stacked(series, rows):
+    for _, windows in stacked(series, rows[series.steady[rows]]):
         total += windows.T @ windows
     return total
 
