@@ -77,7 +77,9 @@ def _read_file(path: Path, table: Table, options: ReadOptions) -> list[Table] | 
     if not (start := next(text.pieces(data), b"")):
         raise Unreadable("it is empty")
     if start.startswith(b"PK\x03\x04"):
-        return workbook.read_sheets(b"".join(text.pieces(data)), table.name, table.stem)
+        return workbook.read_sheets(
+            b"".join(text.pieces(data)), table.name, table.stem, options.get("decimal")
+        )
     data = text.as_utf8(data, options.get("encoding"), table.notes)
     if _JSON.match(start := next(text.pieces(data), b"")):
         return parse_reply(text.pieces(data))

@@ -34,7 +34,8 @@ def decimal_mark(columns: Sequence[Column], separator: str | None) -> str:
     """The mark by which to read cells such as 1,234, as the other cells of the file show it."""
     cells = _joined([column for column in columns if column.is_text])
     with_comma = [chunk for chunk in cells.chunks if _holds(chunk, b",")]
-    if not with_comma and separator != ";":
+    sampled = (cell for column in columns if column.is_text for cell in column.sample)
+    if not with_comma and separator != ";" and not any(cell.count(".") > 1 for cell in sampled):
         return "."
     dots, commas, whole, doubtful = 0, 0, False, None
     cells = pa.chunked_array(with_comma + cells.chunks, cells.type)
@@ -60,7 +61,7 @@ def parse_numbers(columns: Sequence[Column], mark: str, table: Table) -> Numbers
     if not any(column.is_text for column in columns):
         arrays = [_typed(column) for column in columns]
         return Numbers(np.stack(arrays, dtype=np.result_type(*arrays)))
-    cells = _joined(columns)
+    cells = _joined(columns, mark)
     values = np.empty(len(cells))
 
     def parse(rows: slice) -> tuple[np.ndarray, np.ndarray, pd.DataFrame] | None:
@@ -158,8 +159,14 @@ def _typed(column: Column) -> np.ndarray:
     return (cells if cells.type == pa.float32() else cells.cast(pa.float64(), safe=False)).to_numpy()
 
 
-def _joined(columns: Sequence[Column]) -> pa.ChunkedArray:
-    texts = (column.cells.cast(pa.string()) for column in columns)
+def _joined(columns: Sequence[Column], mark: str = ".") -> pa.ChunkedArray:
+    """All cells as text, with typed numbers written in the decimal ``mark`` by which they will be read."""
+    texts = (
+        column.cells.cast(pa.string())
+        if column.is_text or mark == "."
+        else pc.replace_substring(column.cells.cast(pa.string()), ".", mark)
+        for column in columns
+    )
     return pa.chunked_array([chunk for cells in texts for chunk in cells.chunks], pa.string())
 
 

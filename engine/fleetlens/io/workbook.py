@@ -13,8 +13,10 @@ from fleetlens.io.table import Table
 from fleetlens.io.text import read_rows
 from fleetlens.names import listing
 
+_MARKED_TEXT = re.compile(r"\W*\d[\d.\s]*,\d|\W*\d{1,3}(\.\d{3}){2}(?![\d.])")  # 1,5 or 1.310.000
 
-def read_sheets(data: bytes, name: str, stem: str) -> list[Table]:
+
+def read_sheets(data: bytes, name: str, stem: str, decimal: str | None) -> list[Table]:
     """The largest sheet, those with the same columns, and those that describe hosts."""
     _check_size(data)
     try:
@@ -23,10 +25,10 @@ def read_sheets(data: bytes, name: str, stem: str) -> list[Table]:
         largest = max(sheets, key=lambda sheet: sheet.height * sheet.width)
     except (CalamineError, ValueError) as error:
         raise Unreadable("it is damaged, or a zip archive and not an xlsx workbook") from error
-    main, others = _table(largest, name), []
+    main, others = _table(largest, name, decimal), []
     for sheet in sheets:
         with suppress(Unreadable):  # such as a cover page
-            others += [] if sheet is largest else [_table(sheet, name)]
+            others += [] if sheet is largest else [_table(sheet, name, decimal)]
     alike = [table for table in others if _shares_columns(table, main)]
     tables = [main, *alike, *(table for table in others if table not in alike and _describes_hosts(table))]
     taken = [table.stem for table in tables]
@@ -37,9 +39,12 @@ def read_sheets(data: bytes, name: str, stem: str) -> list[Table]:
     return tables
 
 
-def _table(sheet: CalamineSheet, name: str) -> Table:
+def _table(sheet: CalamineSheet, name: str, decimal: str | None) -> Table:
     table = Table(f"{name} [{sheet.name}]", sheet.name, [])
-    read_rows([[_cell_text(cell) for cell in row] for row in sheet.to_python()], table)
+    rows = sheet.to_python()
+    texts = {cell for row in rows for cell in row if isinstance(cell, str)}
+    commas = decimal == "," or any(map(_MARKED_TEXT.match, texts))
+    read_rows([[_cell_text(cell, commas) for cell in row] for row in rows], table)
     return table
 
 
@@ -56,8 +61,12 @@ def _describes_hosts(table: Table) -> bool:
     return not timed and len(texts) > 1 and any(column.key in words.SURE_HOST for column in texts)
 
 
-def _cell_text(cell: object) -> str:
-    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+def _cell_text(cell: object, commas: bool) -> str:
+    if not isinstance(cell, float):
+        return str(cell)
+    text = repr(cell).removesuffix(".0")
+    # Among decimal commas 1.204 would pass for a thousand, as 1.2040 cannot.
+    return f"{text}0" if commas and text[-4:-3] == "." and "e" not in text else text
 
 
 def _check_size(data: bytes) -> None:

@@ -107,3 +107,15 @@ def test_rates_equal_a_plain_loop():
     rates, found = to_rates(counts, 15.0 * np.arange(60))
     assert_allclose(rates, expected)
     assert found == resets > 0
+
+
+def test_dots_that_can_only_mark_thousands_settle_a_file_with_no_comma(read):
+    assert read("time\ta|T0\t1.204|T1\t1.310.000").values().tolist() == [[1204, 1_310_000]]
+
+
+@pytest.mark.parametrize(("other", "decimal"), [(["1,5", "2,25"], None), ([1.5, 2.25], ",")])
+def test_the_decimal_mark_leaves_typed_numbers_alone(tmp_path, other, decimal):
+    frame = pd.DataFrame({"time": [0, 1], "a": [1.204, -31.311], "b": other})
+    frame.to_excel(tmp_path / "cpu.xlsx", index=False)
+    for source in frame, tmp_path / "cpu.xlsx":
+        assert_allclose(fl.read(source, decimal=decimal).values(), [[1.204, -31.311], [1.5, 2.25]])
