@@ -21,7 +21,7 @@ from fleetlens.io.labels import (
 from fleetlens.io.numbers import Numbers, as_matrix, decimal_mark, parse_numbers, to_base_units
 from fleetlens.io.options import ReadOptions
 from fleetlens.io.plan import Plan
-from fleetlens.io.row_times import row_times
+from fleetlens.io.row_times import check_one_clock, row_times
 from fleetlens.io.series import Measure, Part, Samples, identify
 from fleetlens.io.table import Column
 from fleetlens.io.times import NO_TIME, Axis, parse_times, row_numbers
@@ -98,6 +98,8 @@ class TableReader:
         return next((c for c in named if self.plan.having("metric") or any(map(is_unit, c.sample))), None)
 
     def _wide(self) -> tuple[Axis, pd.DataFrame, list[Measure]]:
+        if timed := bool(self.plan.having("time")):
+            check_one_clock(self.plan, self.options.get("roles") or {})
         axis, times = self._times()
         axis, times = to_utc(axis, times, np.zeros_like(times), self.options.get("zone"), self.notes)
         columns = self.plan.having("value")
@@ -110,7 +112,6 @@ class TableReader:
 
         labels = parse_label_sets(names)
         asked = self.options.get("columns")
-        timed = bool(self.plan.having("time"))
         if labels is None and timed and asked != "metrics" and (crossed := split_legends(names)) is not None:
             labels, self.columns = crossed, "hosts" if crossed[HOST].nunique() > 1 else None
         elif labels is None or METRIC not in labels or labels[METRIC].nunique() == 1:

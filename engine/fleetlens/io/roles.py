@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 import numpy as np
+import pyarrow as pa
 
 from fleetlens.io import words
 from fleetlens.io.codes import follows
@@ -52,12 +53,18 @@ def _find_time(plan: Plan) -> None:
     open_ = plan.having(None)
     dates = [column for column in open_ if column.kind == "date"]
     named = [c for c in open_ if words.names_time(c.key) and c.kind not in ("empty", "flag")]
-    found = sorted(dates, key=lambda column: column not in named) or named
-    found = found or [c for c in open_[:_PROBED_COLUMNS] if not words.measured(c.name) and is_clock(c)]
     hosts = plan.having("host") or [c for c in plan.named(words.SURE_HOST) if c.kind == "text"]
+    if len(dates) > 1:  # a date that each host keeps, such as that of its last boot, comes last
+        dates.sort(
+            key=lambda c: (c not in named, bool(hosts) and follows(c.distinct[0], hosts[0].distinct[0]))
+        )
+    found = dates or named
+    found = found or [c for c in open_[:_PROBED_COLUMNS] if not words.measured(c.name) and is_clock(c)]
+    found = found or list(filter(_heads_rows_with_times, open_[:1]))
     if dates and hosts and len(plan.table) > 1 and not plan.named(words.VALUE) and all_distinct(hosts[0]):
         return  # such as the day on which each host was installed
     days = [c for c in dates if all(re.search(r"^[^:]*$| 00:00:00$", cell) for cell in c.sample)]
+    days += [c for c in named if c.kind == "number" and all(re.fullmatch(r"20\d{6}", x) for x in c.sample)]
     of_day = [c for c in dates if re.match(words.TIME_OF_DAY, c.sample[0])]
     # A whole time outranks the day and the hour by which a table is partitioned.
     whole = [c for c in named if c not in days + of_day and (c.kind == "date" or holds_epochs(c))]
@@ -72,6 +79,13 @@ def _find_time(plan: Plan) -> None:
     else:
         found = found[:1]
     plan.assign(found, "time")
+
+
+def _heads_rows_with_times(column: Column) -> bool:
+    """Whether a first column holds elapsed times, or times in a spelling that must not pass for hosts."""
+    if pa.types.is_duration(column.cells.type):
+        return column.name == "index"
+    return column.kind == "text" and all(re.search(r"\d.* \d\d?:\d\d\b", cell) for cell in column.sample)
 
 
 def _find_metric(plan: Plan) -> None:

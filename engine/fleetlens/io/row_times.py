@@ -1,6 +1,7 @@
 """The time of each row of a table."""
 
 import re
+from collections.abc import Container
 from dataclasses import replace
 
 import numpy as np
@@ -9,10 +10,12 @@ import pyarrow.compute as pc
 
 from fleetlens.io import words
 from fleetlens.io.errors import Unreadable, quoted
-from fleetlens.io.plan import Plan
+from fleetlens.io.plan import Plan, holds_epochs
 from fleetlens.io.table import Column
 from fleetlens.io.times import DAY, NO_TIME, Axis, parse_times, row_numbers
 from fleetlens.receipt import counted
+
+_REPEAT = r"[ ._]?\(?\d+\)?$"  # how a header that comes again is numbered
 
 
 def row_times(plan: Plan, date_order: str | None, mark: str) -> tuple[Axis, np.ndarray]:
@@ -41,6 +44,20 @@ def row_times(plan: Plan, date_order: str | None, mark: str) -> tuple[Axis, np.n
     if _is_time_of_day(column) and (np.diff(axis.ticks[times]) < -DAY / 2).any():
         raise Unreadable(f"the times in column {quoted(column.name)} pass midnight but give no date; add it")
     return axis, times
+
+
+def check_one_clock(plan: Plan, settled: Container[str]) -> None:
+    """Refuse series that stand side by side with times of their own, as in Time, a, Time, b."""
+    time = plan.having("time")[0]
+    name = re.sub(_REPEAT, "", time.name)
+    for other in plan.table.columns:
+        repeats = other.name.startswith(name) and re.fullmatch(_REPEAT, other.name[len(name) :])
+        dated = repeats and (other.kind == "date" or holds_epochs(other))
+        if dated and other.name not in settled and other.cells != time.cells:
+            raise Unreadable(
+                f"{quoted(time.name)} and {quoted(other.name)} give different times for one row; "
+                "join the series by time, or save each as a file of its own"
+            )
 
 
 def _is_time_of_day(column: Column) -> bool:

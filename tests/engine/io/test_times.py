@@ -120,3 +120,8 @@ def test_months_are_one_step_each(read):
     assert read(timed(*pd.date_range("2020-01-01", periods=60, freq="MS"))).values().tolist() == [
         list(range(60))
     ]
+
+
+def test_an_index_of_elapsed_times_is_the_time():
+    fleet = fl.read(pd.DataFrame({"a": [1, 2], "b": [3, 4]}, pd.to_timedelta([0, 60], "s")))
+    assert (list(fleet.ids), list(fleet.times)) == (["a", "b"], [0, 60])
