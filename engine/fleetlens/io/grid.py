@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fleetlens.io.codes import look_up
+from fleetlens.io.errors import Unreadable
 from fleetlens.io.series import Part, Samples
 from fleetlens.io.times import DAY, NO_TIME, SECOND
 from fleetlens.receipt import counted, duration
@@ -147,6 +148,11 @@ def _drop_strays(parts: list[Part], ticks: np.ndarray, step: int, notes: list[st
     dropped = 0
     for part in parts:
         within = (part.axis.ticks >= first) & (part.axis.ticks <= last)
+        if len(parts) > 1 and 2 * within.sum() < np.count_nonzero(part.axis.ticks != NO_TIME):
+            raise Unreadable(
+                f"the times of {part.name} lie far from the others; leave it out, or give it as inventory "
+                "if it describes hosts"
+            )
         for metric, samples in part.metrics.items():
             part.metrics[metric] = samples.at_times(within)
             dropped += samples.values.size - part.metrics[metric].values.size

@@ -53,7 +53,7 @@ def _find_time(plan: Plan) -> None:
     open_ = plan.having(None)
     dates = [column for column in open_ if column.kind == "date"]
     named = [c for c in open_ if words.names_time(c.key) and c.kind not in ("empty", "flag")]
-    hosts = plan.having("host") or [c for c in plan.named(words.SURE_HOST) if c.kind == "text"]
+    hosts = plan.having("host") or [c for c in plan.named((*words.SURE_HOST, "name")) if c.kind == "text"]
     if len(dates) > 1:  # a date that each host keeps, such as that of its last boot, comes last
         dates.sort(
             key=lambda c: (c not in named, bool(hosts) and follows(c.distinct[0], hosts[0].distinct[0]))
@@ -61,8 +61,13 @@ def _find_time(plan: Plan) -> None:
     found = dates or named
     found = found or [c for c in open_[:_PROBED_COLUMNS] if not words.measured(c.name) and is_clock(c)]
     found = found or list(filter(_heads_rows_with_times, open_[:1]))
-    if dates and hosts and len(plan.table) > 1 and not plan.named(words.VALUE) and all_distinct(hosts[0]):
-        return  # such as the day on which each host was installed
+    if (
+        dates
+        and hosts
+        and not plan.named(words.VALUE)
+        and len(hosts[0].distinct[1]) > max(1, 0.9 * len(plan.table))
+    ):
+        return  # such as the day on which each host was installed, in an inventory that may list a few twice
     days = [c for c in dates if all(re.search(r"^[^:]*$| 00:00:00$", cell) for cell in c.sample)]
     days += [c for c in named if c.kind == "number" and all(re.fullmatch(r"20\d{6}", x) for x in c.sample)]
     of_day = [c for c in dates if re.match(words.TIME_OF_DAY, c.sample[0])]

@@ -201,3 +201,19 @@ def test_an_inventory_with_empty_cells_is_not_filled_from_above(read, save):
 
 def test_errors_may_be_named_like_attributes(read):
     assert list(read("host,InvalidId,WrongRegion|a,1,2|b,3,4").times) == ["InvalidId", "WrongRegion"]
+
+
+@pytest.mark.parametrize(("key", "repeats"), [("name", 0), ("hostname", 1)])
+def test_an_inventory_with_dates_among_the_sources(key, repeats):
+    days = pd.date_range("2020-01-01", periods=12)
+    cmdb = pd.DataFrame({key: list("abcdefghijkl"), "ram": range(8, 20), "installed": days})
+    fleet = fl.read([ROWS, pd.concat([cmdb, cmdb.tail(repeats)])])
+    check(fleet, {"cpu": CPU, "mem": MEM})
+    assert list(fleet.attributes["ram"]) == [8, 9]
+
+
+def test_a_source_is_never_dropped_as_stray(save):
+    cmdb = save("CI,Kerne,Datum|a,4,01.02.2020|b,8,03.04.2020|c,8,03.05.2021", "cmdb.csv")
+    times = pd.date_range("2026-03-14", periods=5, freq="min")
+    with pytest.raises(ValueError, match=r"times of cmdb\.csv lie far .* give it as inventory"):
+        fl.read([pd.DataFrame({"a": 1.5, "b": 2.5}, times), cmdb])
