@@ -76,7 +76,8 @@ def parse_label_sets(names: Sequence[str]) -> pd.DataFrame | None:
             for label, in_quotes, bare in (_LABEL.findall(match[2]) if match else ())
         }
         if match and (metric := match[1].strip()) and words.key(metric) not in words.VALUE:
-            labels.setdefault(METRIC, metric)
+            # Within an expression, as in rate(sent_total{…}[5m]), the name is no longer a counter's.
+            labels.setdefault(METRIC, metric + match[3] * (metric.count("(") > metric.count(")")))
         sets.append(labels or {HOST: name})
     return label_table(sets)
 
@@ -126,8 +127,17 @@ def are_metrics(names: Sequence[str], units: np.ndarray, values: np.ndarray) -> 
     measured = [words.measured(name) for name in names]
     if len(names) == 1:
         return bool(measured[0]) or words.key(names[0]) in words.VALUE
-    # Hosts of one kind differ by a number, as mem-01 and mem-02 do.
-    if len({_NUMBERED.sub("", name) for name in names}) < len(names):
+    if _differ_by_number(names):
         return False
     some_have_units = any(units) and bool(np.nan_to_num(values[units == ""]).any())
     return some_have_units or (2 * sum(map(bool, measured)) >= len(names) and len(set(measured)) > 1)
+
+
+def are_hosts(names: Sequence[str]) -> bool:
+    """Whether the names in a column headed "metric" are plainly those of hosts."""
+    return _differ_by_number(names) and _metric_share(names) == 0 and not any("{" in name for name in names)
+
+
+def _differ_by_number(names: Sequence[str]) -> bool:
+    """As hosts of one kind do: mem-01 and mem-02."""
+    return len({_NUMBERED.sub("", name) for name in names}) < len(names)

@@ -12,6 +12,7 @@ from fleetlens.io.errors import Unreadable, quoted
 from fleetlens.io.labels import (
     HOST,
     METRIC,
+    are_hosts,
     are_metrics,
     names_and_units,
     parse_label_sets,
@@ -66,7 +67,8 @@ class TableReader:
             codes, names = metric.distinct
             timed, metric = (Axis("categories", names.astype("str").to_numpy()), codes), None
         elif metric and not host:
-            self.columns = self.options.get("columns") or "metrics"
+            legends = metric.distinct[1].astype("str").tolist()  # as in Grafana's "Series to rows"
+            self.columns = self.options.get("columns") or ("hosts" if are_hosts(legends) else "metrics")
             host, metric = (metric, None) if self.columns == "hosts" else (None, metric)
 
         series, rows = _series_of_rows([column for column in (host, metric, *attributes) if column])

@@ -27,7 +27,9 @@ from fleetlens.receipt import counted
 _START = re.compile(rb'"values"\s*:\s*(?=\[\s*\[)')
 _LONGEST_START = 256
 _NOT_A_REPLY = "it is not a complete reply to a Prometheus range query"
-_SAMPLE_LINE = re.compile(r"^([A-Za-z_:][\w:]*)(\{.*\})? +(\S+) +([\d.]+)", re.MULTILINE)
+_SAMPLE_LINE = re.compile(
+    r'(?m)^([A-Za-z_:][\w:]*)(\{(?:[^"}\n]++|"(?:[^"\\\n]++|\\.)*+")*+\})? +(\S+) +(\d\S*)'
+)
 
 
 @dataclass

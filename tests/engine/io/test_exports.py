@@ -217,3 +217,20 @@ def test_a_source_is_never_dropped_as_stray(save):
     times = pd.date_range("2026-03-14", periods=5, freq="min")
     with pytest.raises(ValueError, match=r"times of cmdb\.csv lie far .* give it as inventory"):
         fl.read([pd.DataFrame({"a": 1.5, "b": 2.5}, times), cmdb])
+
+
+def test_a_legend_that_is_already_a_rate_is_no_counter(read):
+    fleet = read('Time,rate(sent_total{host="a"}[5m]),rate(sent_total{host="b"}[5m])|T0,1,3|T1,2,4')
+    check(fleet, {"rate(sent_total[5m])": CPU})
+
+
+def test_grafanas_series_to_rows(read):
+    text = "Time,Metric,Value|T1,web-01,2|T1,web-02,4|T0,web-01,1|T0,web-02,3"
+    check(read(text), {"cpu": CPU}, hosts=["web-01", "web-02"])
+    assert read(text, columns="metrics").metrics == ["web-01", "web-02"]
+
+
+def test_openmetrics_with_exemplars_and_exponents(read):
+    first = 'load{host="a",path="/{id}"} 1 1.7734788e9 # {trace="x"} 99 1773478799'
+    fleet = read(f'# TYPE load gauge|{first}|load{{host="a",path="/{{id}}"}} 2 1773478860|# EOF')
+    check(fleet, {"load": [[1, 2]]}, hosts="a")
