@@ -68,7 +68,7 @@ def _read_file(path: Path, table: Table, options: ReadOptions) -> list[Table] | 
         raise Unreadable(f"it is larger than the limit of {size_text(errors.MAX_FILE_BYTES)}")
     with path.open("rb") as file:
         if (start := file.peek(4)).startswith(b"PAR1"):
-            table.columns = parquet.columns(parquet.read_file(path))
+            table.columns = parquet.columns(parquet.with_index(parquet.read_file(path)))
             return [table]
         data = _unpacked(file, size) if start.startswith(b"\x1f\x8b") else path
 

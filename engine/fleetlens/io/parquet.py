@@ -15,6 +15,7 @@ from fleetlens.io.errors import Unreadable, opening, quoted
 from fleetlens.io.labels import joined_levels
 from fleetlens.io.plan import Plan
 from fleetlens.io.table import Column, columns_of
+from fleetlens.io.times import EPOCH_SECONDS
 
 _ENDINGS = (".parquet", ".parq", ".pq")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
@@ -28,12 +29,26 @@ def read_file(path: Path, wanted: Sequence[str] | None = None) -> pa.Table:
         return file.read(wanted)
 
 
+def with_index(data: pa.Table) -> pa.Table:
+    """The table as pandas had it: an evenly spaced index is saved only in the metadata."""
+    for index in (data.schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, dict):
+            rows = range(index["start"], index["stop"], index["step"])
+            name = str(index["name"] or "index")
+            meant = index["name"] or rows.start > EPOCH_SECONDS[0]
+            if meant and len(rows) == len(data) and name not in data.column_names:
+                data = data.add_column(0, name, pa.array(rows))
+    return data
+
+
 def columns(data: pa.Table) -> list[Column]:
     # pandas saves its index last, under a name of its own if it has none.
     names = sorted(data.column_names, key=lambda name: not name.startswith("__index_level_"))
     if len(set(names)) == len(names):
         data = data.select(names)
     names = [re.sub(r"^__index_level_\d+__$", "index", name) for name in data.column_names]
+    if data.column_names[:1] == ["__index_level_0__"] and pa.types.is_integer(data.field(0).type):
+        names[0] = "column 1"  # row numbers, as in a CSV file
     # It saves a header of several levels as the text of a tuple.
     levels = [tuple(re.findall(r"'([^']*)'", name)) if name.startswith("('") else name for name in names]
     return columns_of(joined_levels(levels), data.columns)

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -25,6 +26,9 @@ class Column:
             cells = cells.cast(cells.type.value_type)
         if pa.types.is_time(cells.type) or pa.types.is_string_view(cells.type):
             cells = cells.cast(pa.string())
+        elif pa.types.is_binary(cells.type):
+            with suppress(pa.ArrowInvalid):  # Impala and Hive write text without marking it as such
+                cells = cells.cast(pa.string())
         self.name = name
         self.key = words.key(name)
         self.cells = cells

@@ -234,3 +234,17 @@ def test_openmetrics_with_exemplars_and_exponents(read):
     first = 'load{host="a",path="/{id}"} 1 1.7734788e9 # {trace="x"} 99 1773478799'
     fleet = read(f'# TYPE load gauge|{first}|load{{host="a",path="/{{id}}"}} 2 1773478860|# EOF')
     check(fleet, {"load": [[1, 2]]}, hosts="a")
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        PIVOT["cpu"].set_axis(pd.RangeIndex(1773478800, 1773478920, 60, name="ts")),
+        pd.concat([rows.reset_index(drop=True) for _, rows in ROWS.drop(columns="mem").groupby("host")]),
+        ROWS.drop(columns="mem").assign(host=[b"a", b"b"] * 2),
+    ],
+    ids=["an index of even epochs", "an index that starts anew", "text as bytes"],
+)
+def test_parquet_gives_the_fleet_of_its_frame(tmp_path, frame):
+    frame.to_parquet(tmp_path / "cpu.parquet")
+    check(fl.read(tmp_path / "cpu.parquet"), {"cpu": CPU})
