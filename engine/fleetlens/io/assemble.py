@@ -82,6 +82,11 @@ def assemble(parts: list[Part], options: ReadOptions, notes: list[str]) -> Assem
         values[metric] = finish(matrix, tally)
     if tally.gaps == len(attributes) * count * len(values):
         raise NoValues
+    if 2 * tally.conflicts > len(attributes) * count * len(values) - tally.gaps:
+        notes.append(
+            f"Dropped {counted(tally.conflicts, 'value')} for a host and time that had another; the column "
+            "that tells them apart may need a role, or a spreadsheet may have cut the seconds off the times."
+        )
     if tally.averaged:
         notes.append(
             f"Averaged {counted(tally.averaged, 'sample')} into steps that had one; "

@@ -54,6 +54,8 @@ def check(options: ReadOptions) -> None:
         if role not in ROLES:
             raise unknown_name("role", role, ROLES)
     if (zone := options.get("zone")) and zone not in (zones := available_timezones()):
+        if re.fullmatch(r"[A-Z]{2,5}|.*[+-][\d:]+", zone):  # the nearest name to CEST is EST, seven hours off
+            raise ValueError(f"Set zone to a place, such as 'Europe/Berlin', not {zone!r}.")
         raise unknown_name("zone", zone, sorted(zones))
     if len(options.get("separator") or ",") != 1:
         raise ValueError(f"Set separator to one character, not {options['separator']!r}.")

@@ -58,6 +58,8 @@ def test_missing_files_and_folders(tmp_path):
     [
         ({"zone": "Europe/Berlim"}, "did you mean 'Europe/Berlin'"),
         ({"zone": "Europe/Berlin"}, "02:30:00 does not exist in Europe/Berlin"),
+        ({"zone": "CEST"}, "Set zone to a place"),
+        ({"zone": "UTC+2"}, "Set zone to a place"),
         ({"roles": {"tiem": "time"}}, "did you mean 'time'"),
         ({"roles": {"a": "values"}}, "did you mean 'value'"),
         ({"columns": "rows"}, "Set columns to 'hosts' or 'metrics'"),

@@ -125,3 +125,11 @@ def test_months_are_one_step_each(read):
 def test_an_index_of_elapsed_times_is_the_time():
     fleet = fl.read(pd.DataFrame({"a": [1, 2], "b": [3, 4]}, pd.to_timedelta([0, 60], "s")))
     assert (list(fleet.ids), list(fleet.times)) == (["a", "b"], [0, 60])
+
+
+def test_times_that_lost_their_seconds_are_noted(read):
+    def noted(*times):
+        return any("cut the seconds" in note for note in read(timed(*times)).receipt.notes)
+
+    assert noted("T0", "T0", "T1", "T1")
+    assert not noted("T0", "T0", "T1", "T2")
