@@ -22,6 +22,9 @@ def plan_for(table: Table, given: Mapping[str, str], columns: str | None) -> Pla
     plan.ignore(
         [column for column in plan.having(None) if column.kind == "other"], "neither numbers nor text"
     )
+    keyed = {column.key: column for column in table.columns}
+    if {"us", "sy", "id"} <= set(keyed):  # vmstat and top
+        keyed["id"].key = "idle"
     if steps := step_columns(plan, columns):
         plan.layout = "rows"
         plan.assign(steps, "value")

@@ -76,7 +76,8 @@ def identify(
     """Sort series, each with a row of ``labels``, into hosts and metrics."""
     labels = labels.reset_index(drop=True)
     hosts = labels.pop(HOST).astype("str").fillna(stem) if HOST in labels else pd.Series(stem, labels.index)
-    metrics = labels.pop(METRIC).astype("str").fillna("") if METRIC in labels else pd.Series("", labels.index)
+    has_metrics = METRIC in labels
+    metrics = labels.pop(METRIC).astype("str").fillna("") if has_metrics else pd.Series("", labels.index)
     (host_codes, host_names), (metric_codes, metric_names) = _one_spelling(hosts), _one_spelling(metrics)
     if len(host_names) < len(hosts):
         plain = pd.Series(host_names[host_codes]), pd.Series(metric_names[metric_codes])
@@ -86,7 +87,7 @@ def identify(
     part = Part(name, stem, axis, attributes.set_axis(host_names), labels.attrs.pop(HOST, None))
     for measure in measures:
         for code, samples in enumerate(_by_metric(measure.samples, metric_codes, len(metric_names))):
-            column = measure.name if len(measures) > 1 or not metric_names[code] else None
+            column = None if has_metrics and metric_names[code] and len(measures) == 1 else measure.name
             metric = " ".join(filter(None, (metric_names[code], column))) or None
             part.metrics[metric] = Samples(
                 look_up(host_codes.astype(np.int32), samples.rows), samples.times, samples.values

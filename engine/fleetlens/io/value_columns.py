@@ -35,7 +35,7 @@ def find_values(plan: Plan, columns: str | None) -> None:
             plan.ignore(extras, "it is bookkeeping and no measurement; give it the role 'value' to keep it")
             values = [column for column in values if column not in extras]
     if plan.layout != "wide":
-        values = [column for column in values if not names_attribute(column)]
+        values = [column for column in values if not names_attribute(column) or _is_usage(column, plan)]
     if long and plan.having("host"):
         varying = [column for column in values if not _describes_hosts(column, plan)]
         values = varying if varying or plan.having("value") else values
@@ -96,6 +96,17 @@ def names_attribute(column: Column) -> bool:
     """Whether a column of numbers holds names, as its own name or its leading zeros show."""
     padded = column.is_text and any(re.fullmatch(r"0\d+", cell) for cell in column.sample)
     return padded or column.key in words.HOST or column.key.rpartition("_")[2] in words.ATTRIBUTE
+
+
+def _is_usage(column: Column, plan: Plan) -> bool:
+    """Whether a name such as cpu_cores is what a host uses, which keeps changing, and not what it has."""
+    ending = column.key.rpartition("_")[2]
+    if not words.measured(column.name) or ending in ("id", *words.VERSION):
+        return False
+    if not (plan.having("time") and plan.having("host")):
+        return False
+    hosts, names = plan.having("host")[0].distinct
+    return bool(combined(hosts, column.distinct[0]).max() >= 2 * len(names))
 
 
 def _describes_hosts(column: Column, plan: Plan) -> bool:

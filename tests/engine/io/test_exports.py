@@ -248,3 +248,19 @@ def test_openmetrics_with_exemplars_and_exponents(read):
 def test_parquet_gives_the_fleet_of_its_frame(tmp_path, frame):
     frame.to_parquet(tmp_path / "cpu.parquet")
     check(fl.read(tmp_path / "cpu.parquet"), {"cpu": CPU})
+
+
+def test_cores_in_use_are_a_metric_and_cores_installed_an_attribute(read):
+    fleet = read("time,pod,used_cores,cpu_cores|T0,a,0.25,4|T1,a,0.5,4|T2,a,1.5,8")
+    assert (fleet.metrics, list(fleet.attributes)) == (["used_cores"], ["cpu_cores"])
+
+
+def test_vmstats_idle_time_names_no_hosts(read):
+    fleet = read("time,us,sy,id|T0,5,5,90|T1,4,5,91|T2,5,5,90|T3,4,5,91", columns="metrics")
+    assert (len(fleet), fleet.host()["id"].tolist()) == (1, [90, 91, 90, 91])
+
+
+def test_a_counter_for_each_interface_keeps_its_name(read):
+    rows = (f"T{t},{host},{nic},{60 * t}" for t in range(2) for host in "ab" for nic in ("eth0", "eth1"))
+    fleet = read("|".join(["time,host,nic,sent_total", *rows]))
+    assert fleet.receipt.counters == ("eth0 sent_total", "eth1 sent_total")
