@@ -66,6 +66,8 @@ def load(source: Source, stem: str, options: ReadOptions) -> list[Table] | Reply
 def _read_file(path: Path, table: Table, options: ReadOptions) -> list[Table] | Reply:
     if (size := path.stat().st_size) > errors.MAX_FILE_BYTES:
         raise Unreadable(f"it is larger than the limit of {size_text(errors.MAX_FILE_BYTES)}")
+    if path.is_fifo():
+        raise Unreadable("it is a pipe; save its contents as a file")
     with path.open("rb") as file:
         if (start := file.peek(4)).startswith(b"PAR1"):
             table.columns = parquet.columns(parquet.with_index(parquet.read_file(path)))

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import zipfile
 
 import numpy as np
@@ -143,3 +144,10 @@ def test_reading_reports_progress_and_can_be_cancelled(inputs):
     with progress.watch(watcher), pytest.raises(progress.Cancelled):
         fl.read(inputs / "tidy_long.csv")
     assert stages[0] == "Reading tidy_long.csv"
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_refused(tmp_path):
+    os.mkfifo(tmp_path / "stdin")
+    with pytest.raises(ValueError, match="it is a pipe"):
+        fl.read(tmp_path / "stdin")
