@@ -137,7 +137,7 @@ def _find_host(plan: Plan) -> None:
 
 def _takes_turns(column: Column, time: Column) -> bool:
     """Whether numbers are the ids of series that run side by side, each sampled at times of its own."""
-    if not re.search(r"Id$|(?i:(^|_| |item|host)id$|^(index|gpu)$)", column.name):
+    if column.key == "idle" or not re.search(r"Id$|(?i:(^|_| |item|host)id$|^(index|gpu)$)", column.name):
         return False
     (ids, names), (times, stamps) = column.distinct, time.distinct
     in_time = ids[np.argsort(stamps.argsort().argsort()[times], kind="stable")]
