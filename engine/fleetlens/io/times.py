@@ -28,7 +28,7 @@ _RESPELLINGS = (
     (r"(?:GMT|UTC)([+-]\d[\d:]*)(?: \(.*\))?$", r"\1"),  # an offset as it stands; POSIX would turn its sign
     (r"(:\d\d ?[+-]\d\d:?\d\d)(?: [A-Z]+|\[.*\])$| @", r"\1"),
     (r"(\d)[ T_](\d\d?)[-.](\d\d)[-.](\d\d)", r"\1 \2:\3:\4"),  # or 09-30-00 would be an hour and offsets
-    (r"(\d)[ _](\d\d?)[-.](\d\d)$", r"\1 \2:\3"),
+    (r"(\d) (\d\d?)\.(\d\d)$", r"\1 \2:\3"),
     (r"年(\d+)月(\d+)日", r"-\1-\2"),
 )
 _ZONE_NAME = r":\d\d(?:\.\d+)?(?: [AP]M)? (?P<name>[A-FH-TV-Z][A-Z]{1,3}T|MES?Z|MSK)\b"

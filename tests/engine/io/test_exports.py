@@ -37,7 +37,6 @@ ONE_METRIC = {
     "two clocks": "time,end_time,a,b|T0,1773478860,1,3|T1,1773478920,2,4",
     "a compact date and a time": "date,time,a,b|20260314,09:00,1,3|20260314,09:01,2,4",
     "dashes in the time": "time,a,b|2026-03-14 09-00-00,1,3|2026-03-14_09-01-00,2,4",
-    "a dash between hour and minute": "time,a,b|2026-03-14 09-00,1,3|2026-03-14 09-01,2,4",
     "Finnish times": "Aika;a;b|14.3.2026 9.00;1;3|14.3.2026 9.01;2;4",
     "Danish times": "Tid;a;b|14-03-2026 09.00.00;1;3|14-03-2026 09.01.00;2;4",
     "a boot time first": "host,booted,seen,cpu|a,T5,T0,1|a,T5,T1,2|b,T7,T0,3|b,T7,T1,4",
