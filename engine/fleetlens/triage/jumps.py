@@ -12,7 +12,7 @@ _WIDTHS = np.array([1, 2, 4, 8, 16])
 _LOOK_BACK = 3  # widths
 _APART = 3  # Jumps nearer than this many frames are one.
 _PAST_DOUBT = 3.0
-_LANES = 128
+_LANES = 96  # A power of two would put a lane's frames into few sets of the cache.
 
 
 class Events(NamedTuple):
@@ -35,8 +35,7 @@ def lasting_jumps(frames: np.ndarray, least_noise: float) -> Events:
     does not touch, so that drifting, bursty and recurring behaviour raise their own bar.
     """
     widths = _WIDTHS[: max(np.count_nonzero(frames.shape[1] >= 7 * _WIDTHS), 1)]
-    smooth = median_of_three(frames[:, :-2], frames[:, 1:-1], frames[:, 2:])
-    rows, starts, strengths = _jumps(smooth, widths, least_noise)
+    rows, starts, strengths = _jumps(_running_median(np.ascontiguousarray(frames)), widths, least_noise)
     return Events(rows, starts + 1, strengths)
 
 
@@ -58,6 +57,16 @@ def _jumps(frames: np.ndarray, widths: np.ndarray, least_noise: float) -> Events
 
 
 @kernel
+def _running_median(frames: np.ndarray) -> np.ndarray:
+    smooth = np.empty((len(frames), frames.shape[1] - 2), np.float32)
+    for host in range(len(frames)):
+        row, out = frames[host], smooth[host]
+        for i in range(len(out)):
+            out[i] = max(min(row[i], row[i + 1]), min(max(row[i], row[i + 1]), row[i + 2]))
+    return smooth
+
+
+@kernel
 def _scan(frames: np.ndarray, widths: np.ndarray, least_variance: float, found: np.ndarray) -> int:
     """Hosts lie along the last axis of the work arrays, so that every inner loop is a vector operation."""
     d = frames.shape[1]
@@ -66,9 +75,12 @@ def _scan(frames: np.ndarray, widths: np.ndarray, least_variance: float, found: 
     count = 0
     for start in range(0, len(frames), _LANES):
         n_lanes = min(_LANES, len(frames) - start)
+        for lane in range(n_lanes):
+            for frame in range(d):
+                totals[frame + 1, lane] = frames[start + lane, frame]
         for frame in range(d):
             for lane in range(n_lanes):
-                totals[frame + 1, lane] = totals[frame, lane] + frames[start + lane, frame]
+                totals[frame + 1, lane] += totals[frame, lane]
             for lane in range(_LANES):
                 variances[frame, lane], best[frame, lane] = least_variance, 0.0
         for width in widths:
@@ -90,6 +102,7 @@ def _contrasts(
 ) -> None:
     """The jump at each frame, scaled to unit variance in white noise, and its running sums."""
     d = len(totals) - 1
+    total, square = np.zeros(_LANES, np.float32), np.zeros(_LANES, np.float32)
     for frame in range(1, d):
         first, stop = max(frame - _LOOK_BACK * width, 0), min(frame + width, d)
         scale = 1 / np.sqrt(1 / (frame - first) + 1 / (stop - frame))
@@ -98,9 +111,11 @@ def _contrasts(
             here = totals[frame, lane]
             jumps[frame, lane] = (totals[stop, lane] - here) * after - (here - totals[first, lane]) * before
         for lane in range(_LANES):
-            sums[frame + 1, lane] = sums[frame, lane] + jumps[frame, lane]
+            total[lane] += jumps[frame, lane]
+            sums[frame + 1, lane] = total[lane]
         for lane in range(_LANES):
-            squares[frame + 1, lane] = squares[frame, lane] + jumps[frame, lane] * jumps[frame, lane]
+            square[lane] += jumps[frame, lane] * jumps[frame, lane]
+            squares[frame + 1, lane] = square[lane]
 
 
 @kernel

@@ -93,7 +93,7 @@ def match_twins(values: np.ndarray, rows: np.ndarray, pool: np.ndarray, until: i
     # A few hosts get several triples of twins each, which takes the twins' own noise out of the gap.
     n_triples = max(min(_FEWEST_TRIPLES // len(members), len(sample) // 12), 1)
     ranks = np.arange(3 * n_triples) % len(sample)
-    twins = sample[np.argsort(across, axis=1, kind="stable")[:, ranks]].reshape(-1, 3)
+    twins = sample[np.argsort(across, axis=1)[:, ranks]].reshape(-1, 3)
     involved, places = np.unique(np.column_stack([members.repeat(n_triples), twins]), return_inverse=True)
     series = frames_of(values[involved], np.arange(values.shape[1] + 1), *units)
     series -= series[:, :until].mean(axis=1, keepdims=True)

@@ -76,7 +76,9 @@ def without_patterns(frames: np.ndarray, shapes: np.ndarray) -> Residuals:
     best = fits.argmax(axis=1)
     gains = fits[np.arange(len(fits)), best]
     follows = gains**2 > _FOLLOWS * np.einsum("ij,ij->i", residuals, residuals)
-    residuals -= shapes[best] * gains[:, None]
+    explained = shapes.take(best, axis=0)
+    explained *= gains[:, None]
+    residuals -= explained
     return Residuals(residuals, best * follows)
 
 

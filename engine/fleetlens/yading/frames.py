@@ -121,33 +121,46 @@ def _frame_means(
     frames: np.ndarray,
     present: np.ndarray,
 ) -> None:
-    means = np.empty(len(offset))
+    """Each job has a loop of its own, so that all but the sums are vector operations."""
+    d = len(offset)
+    means, widths, weights = np.empty(d), np.empty(d), np.empty(d)
+    for frame in range(d):
+        widths[frame] = edges[frame + 1] - edges[frame]
+        weights[frame] = _RECENT_WEIGHT if by_change and 2 * widths[frame] < edges[1] else 1.0
     for host in range(len(series)):
-        values = series[host]
-        n_empty = 0
-        for frame in range(len(means)):
-            start, stop = np.uint64(edges[frame]), np.uint64(edges[frame + 1])
+        values, out = series[host], frames[host]
+        for frame in range(d):
             total = 0.0
-            for step in range(start, stop):
+            for step in range(np.uint64(edges[frame]), np.uint64(edges[frame + 1])):
                 total += values[step]
-            means[frame] = total / (stop - start)
-            if not np.isfinite(total):
-                means[frame] = _known_mean(values[start:stop])
-                n_empty += np.isnan(means[frame])
-        present[host] = n_empty < len(means)
+            means[frame] = total
+        n_spoilt = 0
+        for frame in range(d):
+            means[frame] /= widths[frame]
+            n_spoilt += not abs(means[frame]) < np.inf
+        n_empty = _skip_missing(means, values, edges) if n_spoilt else 0
+        present[host] = n_empty < d
         if n_empty and ordered:
             _bridge_gaps(means)
         if by_shape:
             _standardise(means, values)
-        baseline = 0.0
-        if by_change:
-            baseline = _known_mean(means[: (len(means) + 2) // 3 if ordered else len(means)])
-        for frame in range(len(means)):
+        baseline = _known_mean(means[: (d + 2) // 3 if ordered else d]) if by_change else 0.0
+        for frame in range(d):
             change = means[frame] - baseline
-            value = (0.0 if abs(change) < _ROUNDING * abs(baseline) else change - offset[frame]) / scale
-            if by_change and 2 * (edges[frame + 1] - edges[frame]) < edges[1]:
-                value *= _RECENT_WEIGHT
-            frames[host, frame] = 0.0 if np.isnan(value) else min(max(value, -_LARGEST), _LARGEST)
+            change = 0.0 if abs(change) < _ROUNDING * abs(baseline) else change - offset[frame]
+            value = change / scale * weights[frame]
+            out[frame] = 0.0 if np.isnan(value) else min(max(value, -_LARGEST), _LARGEST)
+
+
+@kernel
+def _skip_missing(means: np.ndarray, values: np.ndarray, edges: np.ndarray) -> int:
+    """Average again the frames that hold a missing value. Returns how many hold nothing else."""
+    n_empty = 0
+    for frame in range(len(means)):
+        if not np.isfinite(means[frame]):
+            means[frame] = _known_mean(values[edges[frame] : edges[frame + 1]])
+            n_empty += np.isnan(means[frame])
+    return n_empty
 
 
 @kernel
