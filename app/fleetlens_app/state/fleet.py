@@ -10,7 +10,19 @@ from fleetlens_app.state.dataset import Dataset
 from fleetlens_app.state.jobs import Jobs
 from fleetlens_app.state.level import Level, Settings, group, whole_fleet
 from fleetlens_app.state.notebook import Notebook
-from fleetlens_app.state.selection import ByFinding, ByGroup, ByValue, Pick, Selection, narrow, select
+from fleetlens_app.state.selection import (
+    ByExplanation,
+    ByFinding,
+    ByGroup,
+    ByValue,
+    Pick,
+    Selection,
+    narrow,
+    select,
+)
+
+_LANES = {"select", "drill", "group"}
+_GROUPING = "Grouping hosts"
 
 
 class FleetState(param.Parameterized):
@@ -21,10 +33,11 @@ class FleetState(param.Parameterized):
     def __init__(self, jobs: Jobs, notebook: Notebook) -> None:
         super().__init__()
         self._jobs, self._notebook = jobs, notebook
+        self._queued: list[Callable[[], None]] = []  # for the selection or level that is on its way
 
     def show(self, selection: Selection | None) -> None:
         """Put a selection, and its level, on screen in place of anything under way."""
-        self._jobs.drop("group", "select")
+        self._stop()
         level = selection and selection.level
         if (
             level
@@ -38,41 +51,67 @@ class FleetState(param.Parameterized):
         self.param.update(**changes, selection=selection)
 
     def regroup(self, **changes: Any) -> None:
-        """Group the same hosts with some settings changed."""
+        """Group the same hosts, or those that are on their way, with some settings changed."""
         level, selection = self.level, self.selection
         recut = changes.keys() <= {"detail", "radii"}
         settings = self.settings = replace(self.settings if recut else self.settings.uncut(), **changes)
+        if self._jobs.has("select") or self._jobs.has("drill"):
+            self._queued.append(lambda: self.regroup(**changes))
+            return
 
         def work() -> Selection:
             regrouped = group(level.scope, settings, level)
-            return select(regrouped, _same_pick(selection, regrouped))
+            return select(regrouped, _same_pick(selection.pick, level, regrouped))
 
-        self._group(work)
+        self._go("group", work, _GROUPING)
 
     def drill(self, pick: Pick) -> None:
         """Group only the picked hosts."""
         level, settings = self.level, self.settings.uncut()
-        self._group(lambda: select(group(narrow(level, pick), settings)))
+        self._go("drill", lambda: select(group(narrow(level, pick), settings)), _GROUPING)
 
     def show_finding(self, rank: int) -> None:
         dataset = self.level.scope.dataset
-        self._group(lambda: first_selection(dataset, rank))
+        self._go("select", lambda: first_selection(dataset, rank), _GROUPING)
 
     def climb(self, depth: int) -> None:
         """Go back up to a level of the path."""
         if depth + 1 < len(path := self.level.path):
             level, came_from = path[depth], path[depth + 1].scope.pick
-            self._jobs.submit("group", lambda: select(level, came_from), self.show)
+            self._go("select", lambda: select(level, came_from))
 
     def select(self, pick: Pick) -> None:
-        level = self.level
-        self._jobs.submit("select", lambda: select(level, pick), lambda new: self.param.update(selection=new))
+        level, settings = self.level, self.settings
+        self._go("select", lambda: select(level, pick))
+        if settings != level.settings:
+            self.regroup(**vars(settings))
 
-    def _group(self, work: Callable[[], Selection]) -> None:
-        self._jobs.submit("group", work, self.show, title="Grouping hosts", abandoned=self._revert)
+    def with_selection(self, action: Callable[[Selection], None]) -> None:
+        """Act on the hosts that were selected last, though they may not be on screen yet."""
+        if self._jobs.has("select"):
+            self._queued.append(lambda: action(self.selection))
+        else:
+            action(self.selection)
 
-    def _revert(self) -> None:
+    def stay(self) -> None:
+        """Keep what is on screen, and give up anything under way."""
+        self._stop()
         self.settings = self.level and self.level.settings
+
+    def _go(self, lane: str, work: Callable[[], Selection], title: str | None = None) -> None:
+        self._queued = []
+        self._jobs.submit(lane, work, self._arrive, title=title, abandoned=self.stay)
+        self._jobs.drop(*_LANES - {lane})
+
+    def _arrive(self, selection: Selection) -> None:
+        queued = self._queued
+        self.show(selection)
+        for action in queued:
+            action()
+
+    def _stop(self) -> None:
+        self._queued = []
+        self._jobs.drop(*_LANES)
 
 
 def first_selection(dataset: Dataset, rank: int = 0) -> Selection:
@@ -82,9 +121,11 @@ def first_selection(dataset: Dataset, rank: int = 0) -> Selection:
     return select(group(whole_fleet(dataset), Settings(dataset.findings[rank].metric)), ByFinding(rank))
 
 
-def _same_pick(selection: Selection, level: Level) -> Pick | None:
-    """What the selection was, in a new grouping of the same hosts, if it is still there."""
-    pick, earlier = selection.pick, selection.level
+def _same_pick(pick: Pick, earlier: Level, level: Level) -> Pick | None:
+    """What was picked, in a new grouping of the same hosts, if it is still there."""
+    if isinstance(pick, ByExplanation):  # a group that is cut anew has other explanations
+        explained = _same_pick(pick.of, earlier, level)
+        return explained if isinstance(explained, ByGroup | None) else pick
     if isinstance(pick, ByGroup) and earlier.settings.metric == level.settings.metric:
         number = earlier.groups[pick.label].number
         return next((ByGroup(group.label) for group in level.groups.values() if group.number == number), None)

@@ -28,7 +28,7 @@ class HostState(param.Parameterized):
     def __init__(self, jobs: Jobs, notebook: Notebook) -> None:
         super().__init__()
         self._jobs, self._notebook = jobs, notebook
-        self._reference: slice | None = None
+        self._reference: slice | None = None  # as asked for, which the judgement is catching up to
         self._choosing_for: int | None = None  # a window
 
     def open(self, fleet: fl.Fleet, name: str) -> None:
@@ -89,15 +89,23 @@ class HostState(param.Parameterized):
 
     def judge_against(self, reference: slice | None) -> None:
         """Take some rows as the normal ones or, with None, judge the host against itself."""
-        if not (fitted := self.fitted) or self.host.members:
+        host, fitted = self.host, self.fitted
+        if not host or host.members:
             return
-        host = self.host
+        self._reference = reference
+        if not fitted:
+            return
 
         def show(judgement: Judgement) -> None:
-            self._reference = reference
             self.param.update(judgement=judgement, event=next(iter(judgement.review.events), None))
 
-        self._jobs.submit("review", lambda: fitting.judge(host, fitted, reference), show)
+        def fall_back() -> None:
+            if self.judgement and self.judgement.regimes is fitted:
+                self._reference = self.judgement.reference
+            elif reference:
+                self.judge_against(None)
+
+        self._jobs.submit("review", lambda: fitting.judge(host, fitted, reference), show, abandoned=fall_back)
 
     def _start(self, host: Host) -> None:
         if not host.fleet.ordered:

@@ -81,6 +81,7 @@ class Session(param.Parameterized):
         self, source: Source, view: View, check: Check | None = None, failed: Failed | None = None
     ) -> None:
         source = self.source = source.pinned()
+        same_notes = _notes(view) == self.notebook.notes
 
         def work() -> tuple[Dataset, Selection | None, View]:
             dataset = load(source)
@@ -91,12 +92,16 @@ class Session(param.Parameterized):
                 path = usable.get("path")
                 return dataset, replay_path(dataset, path) if path else first_selection(dataset), usable
 
-        self.jobs.submit("load", work, lambda answer: self._show(*answer), title="Loading", failed=failed)
+        def show(answer: tuple[Dataset, Selection | None, View]) -> None:
+            # The user may have gone on writing meanwhile.
+            self._show(*answer, self.notebook.notes if same_notes else _notes(view))
 
-    def _show(self, dataset: Dataset, selection: Selection | None, view: View) -> None:
+        self.jobs.submit("load", work, show, title="Loading", failed=failed)
+
+    def _show(self, dataset: Dataset, selection: Selection | None, view: View, notes: Notes) -> None:
         self.host.close()
         self.fleet.show(None)
-        self.dataset, self.notebook.notes = dataset, _notes(view)
+        self.dataset, self.notebook.notes = dataset, notes
         self.fleet.show(selection)
         if host := view.get("host"):
             with trusting_no_link():

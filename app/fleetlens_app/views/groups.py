@@ -30,7 +30,7 @@ class Groups:
         surface.on("compare", lambda compare: state.regroup(compare=compare))
         surface.on("detail", lambda detail: state.regroup(detail=int(detail), radii="auto"))
         surface.on("select", lambda label: state.select(ByGroup(label)))
-        surface.on("drill", lambda _: state.drill(state.selection.pick))
+        surface.on("drill", lambda _: state.with_selection(lambda selection: state.drill(selection.pick)))
         surface.on("drill-group", lambda label: state.drill(ByGroup(label)))
         surface.on("drill-value", lambda pair: state.drill(ByValue(*pair)))
 

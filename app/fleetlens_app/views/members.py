@@ -34,10 +34,14 @@ class Members:
         surface.on("members-page", lambda page: self._ask(page=max(page, 0)))
         surface.on("members-sort", self._sort)
         surface.on("open-host", lambda name: session.host.open(session.dataset.fleet, name))
-        surface.on("open-group", lambda _: session.host.open_group(session.fleet.selection))
+        surface.on("open-group", lambda _: session.fleet.with_selection(self._open_group))
         surface.on(
             "find-host", lambda form: session.host.open(session.dataset.fleet, form["host"][0].strip())
         )
+
+    def _open_group(self, selection: Selection) -> None:
+        self._session.fleet.stay()  # a link names the group by the selection
+        self._session.host.open_group(selection)
 
     def _reset(self, *events: object) -> None:
         self._query = _Query()
