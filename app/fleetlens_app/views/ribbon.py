@@ -17,6 +17,8 @@ LINE_BOTTOM, LINE_TOP = 0.08, 0.72  # within a lane of height 1, whose name stan
 LETTERS = {"anchor": "center", "text_color": "#10151c", "text_font_size": "12px", "text_font_style": "bold"}
 MARK_PIXELS = 20
 _LETTER_PIXELS = 10
+# Columns, since Bokeh's script fails if a glyph changes in the message that shortens its data.
+_HEIGHTS = ("bottom", "base", "letters", "top")
 
 
 class Visible(NamedTuple):
@@ -31,7 +33,7 @@ class Ribbon:
     """A band at the top, which washes the lanes below in its colours."""
 
     def __init__(self, plot: figure) -> None:
-        self._data = Columns("ribbon", "left", "right", "middle", "colour", "name")
+        self._data = Columns("ribbon", "left", "right", "middle", "colour", "name", *_HEIGHTS)
         source = self._data.source
         stretches = {
             "left": "left",
@@ -40,14 +42,13 @@ class Ribbon:
             "line_color": None,
             "source": source,
         }
-        self._wash = plot.quad(top=1, bottom=0, fill_alpha=0.11, **stretches).glyph
-        self._band = plot.quad(top=2, bottom=1, **stretches).glyph
-        self._letters = plot.text("middle", 1, "name", source=source, **LETTERS).glyph
+        plot.quad(top="base", bottom="bottom", fill_alpha=0.11, **stretches)
+        plot.quad(top="top", bottom="base", **stretches)
+        plot.text("middle", "letters", "name", source=source, **LETTERS)
 
     def place(self, bottom: float, base: float, top: float) -> None:
-        self._wash.update(bottom=bottom, top=base)
-        self._band.update(bottom=base, top=top)
-        self._letters.y = (base + top) / 2
+        """Set the heights for the next `draw`."""
+        self._heights = dict(zip(_HEIGHTS, (bottom, base, (base + top) / 2, top), strict=True))
 
     def draw(self, regimes: Regimes | None, visible: Visible, names: dict[str, str]) -> None:
         if not regimes:
@@ -69,6 +70,7 @@ class Ribbon:
             middle=(left + right) / 2,
             colour=[colour(number) for number in numbers],
             name=[titles[number][: int(room)] for number, room in zip(numbers, rooms, strict=True)],
+            **{name: np.full(len(left), y, np.float32) for name, y in self._heights.items()},
         )
 
 
