@@ -43,7 +43,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     serve = command("serve", "open the dashboard", prints=False)
     _add_offer(serve)
-    serve.add_argument("--port", type=int, default=5006, help="default: %(default)s")
+    serve.add_argument("--port", type=_port, default=5006, help="default: %(default)s")
     serve.add_argument("--address", help="where to listen; anywhere but loopback, the default, needs a login")
     serve.add_argument("--basic-auth", metavar="FILE", help="a JSON file of user names and passwords")
     serve.add_argument(
@@ -173,4 +173,13 @@ def _auto_or(kind: type) -> Callable[[str], Any]:
 
 
 def _radii(text: str) -> str | tuple[float, ...]:
-    return text if text in ("auto", "kdis") else tuple(map(float, text.split(",")))
+    try:
+        return text if text in ("auto", "kdis") else tuple(map(float, text.split(",")))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"give auto, kdis or numbers such as 1.5,4, not {text!r}") from None
+
+
+def _port(text: str) -> int:
+    if not (text.isdecimal() and int(text) < 2**16):
+        raise argparse.ArgumentTypeError(f"give a number up to 65535, not {text!r}")
+    return int(text)

@@ -21,11 +21,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         _serve(parsed) if parsed.command == "serve" else _print_result(parsed)
     except (ValueError, OSError) as error:
-        print(f"fleetlens: {error}", file=sys.stderr)
+        print("fleetlens:", _sentence(error), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _sentence(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"Cannot open {error.filename}: {error.strerror}."
+    return str(error)
 
 
 def _serve(parsed: argparse.Namespace) -> None:

@@ -87,6 +87,9 @@ def test_inspect_prints_the_receipt(run, machine):
         (["segment", "--demo", "errors", "--scheduler", "127.0.0.1:1"], "needs --all-hosts"),
         (["cluster", "--demo", "errors", "--scheduler", "127.0.0.1:1"], "folder of Parquet files"),
         (["cluster", "--demo", "errors", "--labels", __file__], "exists already"),
+        (["cluster", "--demo", "errors", "--labels", "absent/groups.xlsx"], ".csv or .parquet"),
+        (["cluster", "--demo", "errors", "--labels", "absent/groups.csv"], "Cannot open absent"),
+        (["cluster", "--demo", "errors", "--between", "1", "5"], "no order"),
     ],
 )
 def test_an_error_is_one_sentence_on_standard_error(capsys, arguments, cause):
@@ -94,6 +97,19 @@ def test_an_error_is_one_sentence_on_standard_error(capsys, arguments, cause):
     out, err = capsys.readouterr()
     assert (out, err.count("\n")) == ("", 1)
     assert cause in err
+
+
+@pytest.mark.parametrize("arguments", [["serve", "--port", "99999"], ["cluster", "--radii", "wide"]])
+def test_a_wrong_flag_says_what_to_give(capsys, arguments):
+    with pytest.raises(SystemExit, match="2"):
+        main(arguments)
+    assert f"{arguments[1]}: give " in capsys.readouterr().err
+
+
+def test_cluster_gives_one_machine_no_all_clear(run, machine):
+    text = run("cluster", machine, "--columns", "metrics")
+    assert "Nothing unusual" not in text
+    assert "fleetlens segment" in text
 
 
 def test_control_characters_never_reach_the_terminal(run, tmp_path):

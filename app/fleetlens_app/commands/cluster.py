@@ -16,11 +16,16 @@ from fleetlens_app.commands.steps import steps_between
 from fleetlens_app.state.dataset import Dataset
 from fleetlens_app.state.level import Level, Settings, group, label_table, whole_fleet
 
+_ONE_MACHINE = "One machine has no peers to stand apart from; `fleetlens segment` finds its events."
+
 
 def run(arguments: Namespace) -> Output:
     source = source_of(arguments)
-    if arguments.labels and arguments.labels.exists():
-        raise ValueError(f"{arguments.labels} exists already; name a new file for the labels.")
+    if path := arguments.labels:
+        if path.exists():
+            raise ValueError(f"{path} exists already; name a new file for the labels.")
+        if path.suffix.lower() not in (".csv", ".parquet"):
+            raise ValueError(f"Labels go to a .csv or .parquet file, not to {path.name}.")
     if arguments.scheduler is None:
         dataset = Dataset(source)
         return _describe(group(whole_fleet(dataset), _settings(dataset, arguments)), arguments)
@@ -44,9 +49,8 @@ def _describe(level: Level, arguments: Namespace) -> Output:
     if path := arguments.labels:
         labels = label_table(level, {})
         with path.open("xb") as file:
-            file.write(
-                labels.to_parquet(index=False) if path.suffix == ".parquet" else spreadsheet_csv(labels)
-            )
+            is_csv = path.suffix.lower() == ".csv"
+            file.write(spreadsheet_csv(labels) if is_csv else labels.to_parquet(index=False))
 
     groups, lines = [], [["", "Hosts", "Share", "Median", "Spread", "Explained by"]]
     for label, each in level.groups.items():
@@ -83,7 +87,8 @@ def _describe(level: Level, arguments: Namespace) -> Output:
         "groups": groups,
         "hosts": {name: column.tolist() for name, column in hosts.items() if arguments.json},
     }
-    parts = ["\n".join(sentences) or "Nothing unusual."] if searched else []
+    calm = _ONE_MACHINE if len(fleet) == 1 and fleet.ordered else "Nothing unusual."
+    parts = ["\n".join(sentences) or calm] if searched else []
     return Output("\n\n".join([*parts, heading, table(lines, (1, 2, 3))]), data)
 
 

@@ -10,6 +10,8 @@ def steps_between(fleet: Fleet, bounds: list[str] | None) -> slice | None:
     """The steps from one ISO time or step number to another, inclusive. Times default to the fleet's zone."""
     if not bounds:
         return None
+    if not fleet.ordered:
+        raise ValueError("These columns are categories with no order, so they have no stretch of time.")
     times = fleet.times
     try:
         if isinstance(times, pd.DatetimeIndex):
