@@ -9,8 +9,9 @@ from markdown_it import MarkdownIt
 
 from fleetlens.handover.tables import spreadsheet_csv
 from fleetlens_app.cli import main
-from fleetlens_app.handover.exports import export
+from fleetlens_app.handover.exports import DOCUMENTS, export
 from fleetlens_app.state.notebook import Notes
+from fleetlens_app.state.selection import ByValue
 from support.sessions import Tab, write_fleet
 
 HOSTILE = "=<b>[a](b)*c*`d`|www.e.com @f "
@@ -69,6 +70,18 @@ def test_the_report_is_self_contained_and_escaped(exported):
     assert "rack = r3" in html
     assert "=&lt;b&gt;[a]" in html
     assert not re.search(r"=<b>|<script|src=|href=|url\(|@import", html)
+
+
+def test_a_summary_says_where_its_selection_came_from(tmp_path):
+    tab = Tab(write_fleet(tmp_path / "load.parquet"))
+    session, state = tab.session, tab.session.fleet
+    tab.do(state.drill, ByValue("zone", "a"))
+    tab.do(state.regroup, compare="change", window=(60, 110))
+    summary, report = (export(name, session.dataset, state.selection, Notes()).decode() for name in DOCUMENTS)
+    grouping = "by load (change from baseline, step 60 to 109)"
+    assert f"zone = a › {state.selection.title}, {grouping}" in MarkdownIt().render(summary)
+    assert "matches 10 of these 10, and no other host." in summary
+    assert f"grouped {grouping}" in report
 
 
 def test_the_report_command_writes_one_file_and_never_over_its_data(tmp_path, capsys):

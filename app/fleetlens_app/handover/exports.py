@@ -75,9 +75,8 @@ def markdown_summary(snapshot: dict[str, Any]) -> str:
 def _subject(subject: dict[str, Any]) -> str:
     lines = ["### " + _plain(": ".join(filter(None, [subject["name"], subject["title"]]))), ""]
     for row in subject["explanations"]:
-        counts = (
-            f"{row['matched']:,} match, {row['unexplained']:,} do not, and {row['fine']:,} other hosts match"
-        )
+        others = counted(row["fine"], "other host") if row["fine"] else "no other host"
+        counts = f"matches {row['matched']:,} of these {subject['n_hosts']:,}, and {others}"
         alike = f" Cannot be told apart from {_plain('; '.join(row['alike']))}." if row["alike"] else ""
         lines.append(f"- **{_plain(row['text'])}**: {counts}.{alike}")
     more = subject["n_hosts"] - _MOST_LISTED

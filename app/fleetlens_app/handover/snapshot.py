@@ -15,6 +15,7 @@ from fleetlens.wording import moments, number, regime_name, stretch, strongest_d
 from fleetlens_app.rendering import spark_line
 from fleetlens_app.state import regimes
 from fleetlens_app.state.dataset import Dataset
+from fleetlens_app.state.level import Level
 from fleetlens_app.state.notebook import Notes
 from fleetlens_app.state.regimes import Judgement
 from fleetlens_app.state.selection import Selection
@@ -22,6 +23,7 @@ from fleetlens_app.state.selection import Selection
 _MOST_HOSTS = 2000
 _LINES_DRAWN, _POINTS_DRAWN = 12, 500
 _EXPLANATION_COLUMNS = ["text", "matched", "fine", "unexplained", "alike"]
+_COMPARISONS = {"shape": "shape alone", "change": "change from baseline"}
 
 
 def take_snapshot(
@@ -44,9 +46,23 @@ def take_snapshot(
         "host": judgement and _host(judgement, notes),
         "selection": None
         if not selection or selection.is_finding
-        else _subject(dataset, selection.title, selection.level.settings.metric, selection, notes),
+        else _subject(dataset, _placed(selection), selection.level.settings.metric, selection, notes),
         "groups": selection and _groups(selection, notes),
     }
+
+
+def _placed(selection: Selection) -> str:
+    """Its title, with the drill path and the grouping, without which "Group 2" names nothing."""
+    level = selection.level
+    title = " › ".join([*(step.scope.title for step in level.path[1:]), selection.title])
+    return f"{title}, by {_compared(level)}"
+
+
+def _compared(level: Level) -> str:
+    settings = level.settings
+    window = settings.window and stretch(level.fleet, *settings.window)
+    details = ", ".join(filter(None, [_COMPARISONS.get(settings.compare), window]))
+    return f"{settings.metric} ({details})" if details else settings.metric
 
 
 def _subject(
@@ -111,7 +127,7 @@ def _groups(selection: Selection, notes: Notes) -> dict[str, Any]:
     scale = value_range(np.array([group.profile.median for group in level.groups.values()]))
     return {
         "of": " › ".join(step.scope.title for step in level.path),
-        "metric": level.settings.metric,
+        "metric": _compared(level),
         "rows": [
             {
                 "name": notes.names.get(group.key, group.name),
