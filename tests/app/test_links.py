@@ -1,13 +1,16 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from fleetlens_app.offer import Offer
 from fleetlens_app.source import Query, Source
+from fleetlens_app.state.link import encode
 from fleetlens_app.state.selection import ByExplanation, ByFinding, ByGroup, ByLasso, ByValue
 from fleetlens_app.uploads import Folder
 from support.sessions import Tab, write_fleet
+from support.wanderer import Wanderer
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +48,34 @@ def test_a_link_restores_path_settings_selection_host_and_names(path, pick):
         other.session.host.judgement.review.scores, tab.session.host.judgement.review.scores
     )
     assert str(path.parent) not in link
+
+
+def test_a_link_keeps_the_regimes_letters_and_the_chosen_event(tmp_path):
+    values = np.random.default_rng(0).normal(50, 1, (600, 2))
+    values[400:] += 20
+    values[100, 0] += 40
+    pd.DataFrame(values, columns=["cpu", "latency"]).to_parquet(path := tmp_path / "db.parquet")
+    tab, other = Tab(path), Tab(path)
+    host, restored = tab.session.host, other.session.host
+    host.choose_event(host.judgement.review.events[1])
+    view = json.loads(json.dumps(tab.session.view()))
+    view["host"]["numbers"] = numbers = [number + 1 for number in host.fitted.numbers]
+    other.do(other.session.restore, view)
+    assert restored.fitted.numbers == numbers
+    assert restored.event is restored.judgement.review.events[1]
+
+
+def test_a_link_that_fails_or_is_cancelled_leaves_the_address_and_receipt_of_the_view(path):
+    user = Wanderer(path)
+    own, receipt = user.link, user.slots["receipt"]
+    user.link = None
+    user.session.restore({"source": {"demo": "errors"}})
+    user.act("cancel", None)
+    assert (user.link, user.slots["receipt"]) == (own, receipt)
+    user.link = None
+    assert "no zone" in user.act("link", encode({"source": {"files": [path.name], "options": {"zone": "?"}}}))
+    assert user.link == own
+    assert "What was read" in user.slots["receipt"]
 
 
 def test_a_name_follows_its_group_through_a_recut(path):

@@ -8,6 +8,7 @@ from typing import Any
 import param
 
 import fleetlens as fl
+from fleetlens.anomaly.events import Event
 from fleetlens.wording import NO_ORDER
 from fleetlens_app.state import regimes as fitting
 from fleetlens_app.state.jobs import Jobs
@@ -30,6 +31,8 @@ class HostState(param.Parameterized):
         self._jobs, self._notebook = jobs, notebook
         self._reference: slice | None = None  # as asked for, which the judgement is catching up to
         self._choosing_for: int | None = None  # a window
+        self._numbers: list[int] | None = None  # of the regimes, as a link gave them
+        self._event_rows: list[int] | None = None  # the start and stop of the event that the user chose
 
     def open(self, fleet: fl.Fleet, name: str) -> None:
         """Show a host's metrics at once, and its regimes when they are ready."""
@@ -49,11 +52,16 @@ class HostState(param.Parameterized):
             "name": None if self.host.members else self.host.name,
             "settings": asdict(settings),
             "reference": reference,
+            "numbers": self.fitted.numbers if self.fitted and not self.fitted.provisional else self._numbers,
+            "event": self._event_rows,
         }
 
     def restore(self, fleet: fl.Fleet, selection: Any, view: dict[str, Any]) -> None:
         self.open_group(selection) if view["name"] is None else self.open(fleet, view["name"])
         self._reference = view["reference"] and slice(*map(int, view["reference"]))
+        self._numbers, self._event_rows = (
+            list(map(int, given)) if (given := view.get(name)) else None for name in ("numbers", "event")
+        )
         self.refit(**view["settings"])
 
     def close(self) -> None:
@@ -78,10 +86,10 @@ class HostState(param.Parameterized):
         if settings.window != self._choosing_for:
             self._jobs.drop("choice")
             self.chosen = self._choosing_for = None
-        chosen = self.chosen
+        chosen, numbers = self.chosen, self._numbers
         self._jobs.submit(
             "regimes",
-            lambda: fitting.fit(host, settings, chosen, earlier),
+            lambda: fitting.fit(host, settings, chosen, earlier, numbers),
             self._settle,
             title="Finding regimes",
             abandoned=lambda: self._settle(earlier) if earlier else None,
@@ -97,7 +105,7 @@ class HostState(param.Parameterized):
             return
 
         def show(judgement: Judgement) -> None:
-            self.param.update(judgement=judgement, event=next(iter(judgement.review.events), None))
+            self.param.update(judgement=judgement, event=_same_event(judgement, self._event_rows))
 
         def fall_back() -> None:
             if self.judgement and self.judgement.regimes is fitted:
@@ -107,6 +115,11 @@ class HostState(param.Parameterized):
 
         self._jobs.submit("review", lambda: fitting.judge(host, fitted, reference), show, abandoned=fall_back)
 
+    def choose_event(self, event: Event) -> None:
+        """Select an event, which stays selected through a refit that still finds it."""
+        self._event_rows = [int(event.start), int(event.stop)]
+        self.event = event
+
     def _start(self, host: Host) -> None:
         if not host.fleet.ordered:
             raise ValueError(NO_ORDER)
@@ -115,7 +128,7 @@ class HostState(param.Parameterized):
 
     def _reset(self, host: Host | None) -> None:
         self._jobs.drop("regimes", "preview", "choice", "review")
-        self._reference = self._choosing_for = None
+        self._reference = self._choosing_for = self._numbers = self._event_rows = None
         self.param.update(
             host=host,
             settings=RegimeSettings(),
@@ -143,3 +156,12 @@ class HostState(param.Parameterized):
         dragging = self.settings != self.regimes.settings or self.regimes.preview
         if self.settings.n_regimes == "auto" and (not dragging or self._jobs.has("regimes")):
             self.refit()
+
+
+def _same_event(judgement: Judgement, rows: list[int] | None) -> Event | None:
+    """The event that best matches an earlier one's start and stop, or else the worst."""
+    events = judgement.review.events
+    start, stop = rows or (0, 0)
+    near = [event for event in events if event.start < stop and start < event.stop]
+    worst = next(iter(events), None)
+    return min(near, key=lambda event: abs(event.start - start) + abs(event.stop - stop), default=worst)

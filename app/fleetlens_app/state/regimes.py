@@ -98,8 +98,17 @@ def fit_model(host: Host, settings: RegimeSettings) -> fl.Ticc:
     return fl.Ticc(**vars(settings)).fit(host.frame, lengths=lengths)
 
 
-def fit(host: Host, settings: RegimeSettings, chosen: fl.Ticc | None, earlier: Regimes | None) -> Regimes:
-    """Fit afresh. ``chosen`` is the wholly automatic fit for this window, once that is known."""
+def fit(
+    host: Host,
+    settings: RegimeSettings,
+    chosen: fl.Ticc | None,
+    earlier: Regimes | None,
+    numbers: list[int] | None = None,
+) -> Regimes:
+    """Fit afresh. ``chosen`` is the wholly automatic fit for this window, once that is known.
+
+    The regimes take their numbers from an ``earlier`` fit, or else from a link's ``numbers``.
+    """
     centre = settings.unpenalised()
     if centre.n_regimes == "auto" and chosen:
         automatic = chosen
@@ -114,9 +123,10 @@ def fit(host: Host, settings: RegimeSettings, chosen: fl.Ticc | None, earlier: R
         # The sliders shape the regimes; they do not reopen the choice of how many there are.
         n_regimes = automatic.n_regimes_ if settings.n_regimes == "auto" else settings.n_regimes
         model = fit_model(host, replace(settings, n_regimes=n_regimes))
-    numbers = list(range(model.n_regimes_))
     if earlier and not earlier.provisional:
         numbers = carry_over(model.labels_, earlier.labels, earlier.numbers)
+    elif not numbers or len(numbers) != model.n_regimes_:
+        numbers = list(range(model.n_regimes_))
     keys = {
         number: key_of(np.flatnonzero(model.labels_ == label), host.name)
         for label, number in enumerate(numbers)

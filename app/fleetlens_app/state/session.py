@@ -45,7 +45,7 @@ class Session(param.Parameterized):
         """Ask Prometheus for the newest data, and keep as much of the view as still applies."""
         view, source = self.view(), self.dataset.source
         host = view.get("host")
-        view["host"] = host and host["name"] is not None and host | {"reference": None}
+        view["host"] = host and host["name"] is not None and host | {"reference": None, "event": None}
         path = lasting_path(view.get("path", []))
         view["path"] = path if len(path) > 1 else []  # at the top, new findings matter most
         self._load(replace(source, query=replace(source.query, end=None)), view)
@@ -96,7 +96,11 @@ class Session(param.Parameterized):
             # The user may have gone on writing meanwhile.
             self._show(*answer, self.notebook.notes if same_notes else _notes(view))
 
-        self.jobs.submit("load", work, show, title="Loading", failed=failed)
+        def abandoned() -> None:
+            if self.dataset and not self.jobs.error:  # after an error, other options may settle it
+                self.source = self.dataset.source
+
+        self.jobs.submit("load", work, show, title="Loading", abandoned=abandoned, failed=failed)
 
     def _show(self, dataset: Dataset, selection: Selection | None, view: View, notes: Notes) -> None:
         self.host.close()

@@ -77,9 +77,11 @@ export function render({model}) {
     send("upload-chunk", [chunk, bytes ?? ""])
   }
 
-  document.addEventListener("click", ({target}) => {
+  document.addEventListener("click", ({target, detail}) => {
     const button = target.closest("button[data-action]")
-    if (button) send(button.dataset.action, fixedValue(button))
+    // The second half of a double click would land on whatever has taken the button's place.
+    const repeated = detail > 1 && button?.matches("[data-action^=drill], [data-action=remove-case]")
+    if (button && !repeated) send(button.dataset.action, fixedValue(button))
   })
   document.addEventListener("input", ({target}) => {
     // While the user types or drags, the field is ahead of the server.
@@ -110,7 +112,7 @@ export function render({model}) {
     upload([...event.dataTransfer.files])
   })
 
-  model.on("msg:custom", ({slots = {}, flags = {}, chunk, dialog, link, download}) => {
+  model.on("msg:custom", ({slots = {}, flags = {}, chunk, dialog, close, link, download}) => {
     Object.assign(document.body.dataset, flags)
     for (const [name, html] of Object.entries(slots)) {
       const template = Object.assign(document.createElement("template"), {innerHTML: html})
@@ -123,6 +125,7 @@ export function render({model}) {
     }
     if (chunk) sendChunk(chunk)
     if (dialog !== undefined) showDialog(dialog)
+    if (close) document.getElementById(close).close()
     if (link) {
       // Browsers limit how often the address may change, and notes change it with every key.
       clearTimeout(linkTimer)

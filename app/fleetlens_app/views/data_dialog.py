@@ -41,7 +41,7 @@ class DataDialog:
         # A file that failed to load has no receipt, yet its options are what will settle it.
         receipt = dataset.fleet.receipt if dataset and dataset.source == source else None
         self._surface.show("source", dataset=dataset, switchable=receipt and receipt.columns)
-        self._surface.show("receipt", source=source, receipt=receipt, roles=ROLES)
+        self._surface.show("receipt", dataset=dataset, source=source, receipt=receipt, roles=ROLES)
         if offer.prometheus:
             self._surface.show("query", source=source)
 
@@ -88,7 +88,7 @@ class DataDialog:
     def _close(self, *events: object) -> None:
         if self._closes_on_load:
             self._closes_on_load = False
-            self._surface.send(dialog="")
+            self._surface.send(close="data")
 
     def _start_upload(self, files: list[dict[str, Any]]) -> None:
         self._surface.send(dialog="")

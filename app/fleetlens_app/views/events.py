@@ -35,5 +35,5 @@ class Events:
             self._surface.fill("events", "")
 
     def _choose(self, rank: int) -> None:
-        events = self._state.judgement.review.events
-        self._state.event = events[rank] if rank < len(events) else None
+        if (judgement := self._state.judgement) and rank < len(judgement.review.events):
+            self._state.choose_event(judgement.review.events[rank])

@@ -17,11 +17,14 @@ class Handover:
         notebook = session.notebook
         for state, names in [
             (session.fleet, ["selection"]),
-            (session.host, ["host", "judgement", "fitted"]),
+            (session.host, ["host", "judgement", "fitted", "event"]),
             (notebook, ["notes"]),
             (casebook, ["saved"]),
         ]:
             state.param.watch(self._show_view, names)
+        # A link that failed, or was cancelled, gives the address back to the view on screen.
+        session.jobs.param.watch(lambda event: self._show_view() if event.new else None, "error")
+        session.param.watch(self._show_source, "source")
         casebook.param.watch(self._show_cases, ["entries", "removed"])
         casebook.param.watch(self._show_similar, "similar")
         casebook.param.watch(self._show_opened, "opened")
@@ -53,6 +56,10 @@ class Handover:
             exports=EXPORTS,
             documents=DOCUMENTS,
         )
+
+    def _show_source(self, event: Any) -> None:
+        if self._session.dataset and event.new is self._session.dataset.source:
+            self._show_view()
 
     def _show_cases(self, *events: object) -> None:
         self._surface.show("cases", entries=self._casebook.entries, removed=self._casebook.removed)

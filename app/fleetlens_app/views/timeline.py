@@ -121,4 +121,4 @@ class Timeline:
         reach = _TAP_PIXELS * self._per_pixel()
         rows = self._axis.rows((tap.x - reach, tap.x + reach), margin=1)
         if near := [event for event in self._events() if event.start < rows.stop and rows.start < event.stop]:
-            self._state.event = min(near, key=lambda event: event.stop - event.start)
+            self._state.choose_event(min(near, key=lambda event: event.stop - event.start))
