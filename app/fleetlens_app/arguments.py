@@ -16,7 +16,10 @@ _READ_OPTIONS: dict[str, dict[str, Any]] = {
     "date_order": {"choices": ["dmy", "mdy"], "help": "whether 03/04/2026 has the day or the month first"},
     "decimal": {"choices": [".", ","], "metavar": "MARK", "help": "the decimal mark, . or ,"},
     "step": {"help": "the step of the grid, such as 60 or 5min"},
-    "separator": {"help": "the character between the cells of text files"},
+    "separator": {
+        "type": lambda text: text.replace(r"\t", "\t"),
+        "help": r"the character between the cells of text files; \t is a tab",
+    },
     "encoding": {"help": "the encoding of text files"},
     "counters": {"nargs": "*", "metavar": "METRIC", "help": "exactly the metrics to turn into rates"},
 }
@@ -127,6 +130,8 @@ def source_of(parsed: argparse.Namespace) -> Source:
     given = {name: value for name, value in options.items() if value is not None}
     if parsed.query and (parsed.files or not parsed.prometheus):
         raise ValueError("A query needs --prometheus, and takes no files but an --inventory.")
+    if parsed.demo and (parsed.files or parsed.query or given):
+        raise ValueError("A --demo takes no files, query or reading options.")
     query = Query(parsed.prometheus, tuple(parsed.query), parsed.last, parsed.end)
     asks = parsed.prometheus and not (parsed.files or parsed.demo)
     return Source(tuple(parsed.files), cast(Any, given), query if asks else None, parsed.demo or Source.demo)

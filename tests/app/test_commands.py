@@ -31,6 +31,14 @@ def machine(tmp_path):
     return tmp_path / "machine.csv"
 
 
+def test_a_tab_can_be_typed_and_step_numbers_have_no_zone(run, tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), columns=["cpu", "memory"])
+    table.rename_axis("step").to_csv(tmp_path / "machine.txt", sep="\t")
+    heading = run("segment", tmp_path / "machine.txt", "--separator", r"\t", "--regimes", 1).splitlines()[0]
+    assert "in 60 steps" in heading
+    assert "UTC" not in heading
+
+
 def test_cluster_gives_the_engines_labels(run):
     fleet = error_profiles().fleet
     hosts = run("cluster", "--demo", "errors", "--json")["hosts"]
@@ -81,6 +89,7 @@ def test_inspect_prints_the_receipt(run, machine):
     [
         (["cluster", "absent.csv"], "absent.csv"),
         (["cluster", "--demo", "errors", "--metric", "error"], "did you mean 'errors'"),
+        (["cluster", __file__, "--demo", "errors"], "takes no files"),
         (["segment", "--demo", "errors"], "no order"),
         (["segment", "--demo", "errors", "--all-hosts"], "no order"),
         (["segment", str(Path(__file__).parents[1] / "inputs" / "tidy_long.csv")], "name a host with --host"),

@@ -1,6 +1,7 @@
 """Every control, in any order, on awkward fleets."""
 
 import random
+import re
 
 import numpy as np
 import pandas as pd
@@ -43,3 +44,16 @@ def test_no_control_fails_and_the_link_restores_what_they_led_to(name, tmp_path)
         colleague.act("link", user.link)
         for slot in ("breadcrumbs", "cards", "selection", "makeup"):
             assert colleague.slots.get(slot) == user.slots.get(slot)
+
+
+def test_long_metric_names_are_told_apart_in_the_graphs(tmp_path):
+    names = [
+        "node_memory_Active_anon_bytes",
+        "node_memory_Active_file_bytes",
+        "requests_in_flight_now",
+        "cpu",
+    ]
+    times = pd.date_range("2026-03-14", periods=100, freq="min", name="time")
+    pd.DataFrame(np.random.default_rng(0).normal(size=(100, 4)), times, names).to_csv(tmp_path / "host.csv")
+    labels = re.findall(r'text-anchor="\w+">(.*)</text>', Wanderer(tmp_path / "host.csv").slots["graphs"])
+    assert labels == ["…anon_bytes", "…file_bytes", "requests_in_fli…", "cpu"]

@@ -36,6 +36,19 @@ def test_a_brushed_window_regroups_and_a_reload_loses_nothing(console):
     assert (console.settle()(".toolbar").inner_text(), console("main.in-fleet").inner_text()) == before
 
 
+def test_back_returns_to_notes_that_other_data_replaced(console):
+    page = console.page
+    page.get_by_label("Name these hosts").fill("Hot rack")
+    page.keyboard.press("Enter")
+    console.settle().page.get_by_role("button", name="Open data").click()
+    page.get_by_role("button", name="Error profiles").click()
+    expect(console(".source")).to_contain_text("Error profiles")
+    console.settle().page.go_back()
+    expect(page.get_by_label("Name these hosts")).to_have_value("Hot rack")
+    console.settle().page.go_forward()
+    expect(console(".source")).to_contain_text("Error profiles")
+
+
 def test_an_upload_survives_a_reload(console, tmp_path):
     console.upload(write_fleet(tmp_path / "mine.parquet"))
     expect(console(".source")).to_contain_text("mine.parquet")

@@ -4,6 +4,7 @@ from argparse import Namespace
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 import fleetlens as fl
 from fleetlens.anomaly.review import review
@@ -49,9 +50,10 @@ def run(arguments: Namespace) -> Output:
         [moment(fleet, start), moment(fleet, stop - 1), f"{stop - start:,}", regime_name(label)]
         for start, stop, label in stretches
     ]
+    zone = f", times in {fleet.receipt.zone}" if isinstance(fleet.times, pd.DatetimeIndex) else ""
     heading = (
         f"{host}: {counted(model.n_regimes_, 'regime')} in {counted(len(frame), 'step')} "
-        f"(β {number(model.switch_penalty_)}, λ {number(model.sparsity_)}, times in {fleet.receipt.zone})"
+        f"(β {number(model.switch_penalty_)}, λ {number(model.sparsity_)}{zone})"
     )
     notes = [f"{channel} was set aside: {reason}." for channel, reason in model.set_aside_.items()]
     notes += [] if model.converged_ else ["The fit did not converge."]

@@ -24,6 +24,7 @@ Failed = Callable[[str], None]
 class Session(param.Parameterized):
     dataset = param.Parameter(default=None, doc="The Dataset on screen, once one has loaded.")
     source = param.Parameter(default=None, doc="The Source last asked for, which may have failed to load.")
+    leaving_notes = param.Event(doc="Other data, or a case, is about to replace what the user wrote.")
 
     def __init__(self, post: Post, offer: Offer, user: str = "") -> None:
         super().__init__()
@@ -74,6 +75,10 @@ class Session(param.Parameterized):
 
     def close(self) -> None:
         self.jobs.close()
+        self._keep_upload()
+
+    def _keep_upload(self) -> None:
+        """A reload, or the Back button, may yet ask for it."""
         if self.dataset and self.dataset.source.upload:
             self.dataset.source.upload.linger()
 
@@ -103,6 +108,9 @@ class Session(param.Parameterized):
         self.jobs.submit("load", work, show, title="Loading", abandoned=abandoned, failed=failed)
 
     def _show(self, dataset: Dataset, selection: Selection | None, view: View, notes: Notes) -> None:
+        if self.dataset and self.notebook.notes not in (notes, Notes()):
+            self.leaving_notes = True
+            self._keep_upload()
         self.host.close()
         self.fleet.show(None)
         self.dataset, self.notebook.notes = dataset, notes

@@ -63,6 +63,7 @@ export function render({model}) {
   const fieldValue = (field) => field.dataset.value ? [fixedValue(field), field.value] : field.value
   let uploading = []
   let linkTimer
+  let following = false
 
   function upload(files) {
     if (!files.length) return
@@ -112,7 +113,7 @@ export function render({model}) {
     upload([...event.dataTransfer.files])
   })
 
-  model.on("msg:custom", ({slots = {}, flags = {}, chunk, dialog, close, link, download}) => {
+  model.on("msg:custom", ({slots = {}, flags = {}, chunk, dialog, close, earlier, link, download}) => {
     Object.assign(document.body.dataset, flags)
     for (const [name, html] of Object.entries(slots)) {
       const template = Object.assign(document.createElement("template"), {innerHTML: html})
@@ -126,7 +127,13 @@ export function render({model}) {
     if (chunk) sendChunk(chunk)
     if (dialog !== undefined) showDialog(dialog)
     if (close) document.getElementById(close).close()
+    // Back returns to notes that are being replaced. A pasted link has made its own entry.
+    if (earlier && !following) {
+      history.replaceState(null, "", "#" + earlier)
+      history.pushState(null, "")
+    }
     if (link) {
+      following = false
       // Browsers limit how often the address may change, and notes change it with every key.
       clearTimeout(linkTimer)
       linkTimer = setTimeout(() => history.replaceState(null, "", "#" + link), 100)
@@ -140,6 +147,7 @@ export function render({model}) {
     // Not `location`: the timer may have put the old view back before this event arrives.
     const link = new URL(newURL).hash.slice(1)
     clearTimeout(linkTimer)
+    following = Boolean(link)
     if (link) send("link", link)
   })
   send("ready", location.hash.slice(1))

@@ -1,5 +1,6 @@
 """A dependency graph for each regime, all on one layout."""
 
+import re
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any, NamedTuple
@@ -16,12 +17,14 @@ from fleetlens_app.views.surface import Surface
 
 _MOST_EDGES = 24
 _MOST_NODES = 14
+_LONGEST_LABEL = 16
 _RADIUS = 58 + 0j
 _STRETCH = 1.45  # the circle is drawn as an ellipse, to suit a card
 
 
 class _Node(NamedTuple):
     name: str
+    label: str
     at: complex
     radius: float
     betweenness: float
@@ -95,9 +98,19 @@ def _nodes(graph: Graph, channels: list[str]) -> dict[str, _Node]:
     places = circle.real * _STRETCH + 1j * circle.imag
     most = betweenness.max() or 1
     return {
-        name: _Node(name, place, 3.5 + 3.5 * value / most, value)
+        name: _Node(name, _label(name, channels), place, 3.5 + 3.5 * value / most, value)
         for (name, value), place in zip(betweenness.items(), places, strict=True)
     }
+
+
+def _label(name: str, channels: list[str]) -> str:
+    """A long name loses the first words that it shares with another, as all of node_memory_… do."""
+    if len(name) <= _LONGEST_LABEL:
+        return name
+    starts = (mark.end() for mark in re.finditer(r"[\W_](?=.)", name))
+    if shared := [at for at in starts if sum(other.startswith(name[:at]) for other in channels) > 1]:
+        name = "…" + name[shared[-1] :]
+    return name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…"
 
 
 def _edges(graph: Graph, nodes: dict[str, _Node]) -> list[_Edge]:

@@ -25,6 +25,7 @@ class Handover:
         # A link that failed, or was cancelled, gives the address back to the view on screen.
         session.jobs.param.watch(lambda event: self._show_view() if event.new else None, "error")
         session.param.watch(self._show_source, "source")
+        session.param.watch(self._leave_for_back_button, "leaving_notes")
         casebook.param.watch(self._show_cases, ["entries", "removed"])
         casebook.param.watch(self._show_similar, "similar")
         casebook.param.watch(self._show_opened, "opened")
@@ -56,6 +57,9 @@ class Handover:
             exports=EXPORTS,
             documents=DOCUMENTS,
         )
+
+    def _leave_for_back_button(self, event: Any) -> None:
+        self._surface.send(earlier=encode(self._session.view()))
 
     def _show_source(self, event: Any) -> None:
         if self._session.dataset and event.new is self._session.dataset.source:
