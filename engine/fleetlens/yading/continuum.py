@@ -65,7 +65,7 @@ class Continuum:
         """
         most = _LARGEST_GROUP * self._survey.counts.sum()
         group = max(self._groups, key=lambda group: group.hosts)
-        if group.hosts > most and group.is_long and group.is_divisible:
+        if group.hosts > most and group.is_long:
             gain, side = group.split(larger_side=0.95 * most)
             if gain:
                 self._split(group, side)
@@ -74,7 +74,7 @@ class Continuum:
         unexplained = sum(group.scatter for group in self._groups)
         if len(self._groups) >= self._room or unexplained <= (1 - enough) * self._scatter:
             return []
-        return (group for group in self._groups if group not in self._refused and group.is_divisible)
+        return (group for group in self._groups if group not in self._refused)
 
     def _is_worth_splitting(self, group: Group) -> bool:
         least = self._scatter * (_LEAST_GAIN_BY_LEVEL if group.varies_in_level else _LEAST_GAIN_BY_SHAPE)
@@ -82,7 +82,7 @@ class Continuum:
 
     def _split(self, group: Group, side: np.ndarray) -> None:
         one, other = group.halves(side)
-        if np.abs(one.centre - other.centre).sum() <= self._alike:
+        if not group.is_divisible or np.abs(one.centre - other.centre).sum() <= self._alike:
             self._refused.add(group)
         else:
             self._groups.remove(group)
