@@ -45,6 +45,10 @@ def limit_threads(count: int) -> Iterator[None]:
         _thread_limit.reset(token)
 
 
+def thread_limit() -> int:
+    return _thread_limit.get()
+
+
 def map_threads(
     function: Callable[[Item], Result], items: Sequence[Item], stage: str | None = None
 ) -> list[Result]:

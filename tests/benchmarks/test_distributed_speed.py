@@ -85,19 +85,19 @@ def test_the_command_and_100_million_series(record, cluster, fleets):
 
 
 def test_segmenting_every_host(record, cluster):
-    hosts = np.array([make_regimes(seed=seed).values for seed in range(8)])
+    hosts = np.array([make_regimes(seed=seed).values for seed in range(24)])
     fleet = fl.Fleet({f"m{channel}": hosts[..., channel].copy() for channel in range(hosts.shape[2])})
     with limit_threads(1):
         alone = seconds(lambda: fl.segment_hosts(fleet), repeats=1)
-    threads = seconds(lambda: fl.segment_hosts(fleet), repeats=1, warm=False)
+    processes = seconds(lambda: fl.segment_hosts(fleet), repeats=1, warm=False)
     with Client(cluster):
         workers = seconds(lambda: fl.segment_hosts(spread(fleet)), repeats=1)
     record(
         "segment_hosts, {} hosts × {:,} steps × {} metrics".format(*hosts.shape),
         one_thread=alone,
-        threads=threads,
+        processes=processes,
         workers=workers,
         core_seconds_a_host=alone / len(fleet),
         load=os.getloadavg()[0],
     )
-    assert workers < alone
+    assert max(processes, workers) < alone

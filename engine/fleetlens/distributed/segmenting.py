@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.utils.parallel import Parallel, delayed
 
 from fleetlens import progress
 from fleetlens.anomaly.review import review
-from fleetlens.compute import map_threads
+from fleetlens.compute import map_threads, thread_limit
 from fleetlens.fleet import Fleet
 from fleetlens.summaries.runs import runs
 from fleetlens.ticc import Ticc
@@ -21,6 +22,8 @@ from fleetlens.workers.rows import is_dask
 
 _STAGE = "Segmenting every host"
 _BATCHES = 1024  # Enough to keep the workers evenly busy, and too few to burden the scheduler.
+# From so many hosts, processes repay the seconds that they take to start.
+_MANY_HOSTS, _MANY_HOSTS_TO_CHOOSE_FOR = 100, 12
 _SEGMENT = {"start": int, "stop": int, "regime": int}
 _EVENT = _SEGMENT | {"score": float, "kind": "str", "sentence": "str"}
 
@@ -42,14 +45,19 @@ class _Host(NamedTuple):
 def segment_hosts(fleet: Fleet, regimes: Ticc | None = None, *, normal: slice | None = None) -> Segmentation:
     """Fit a copy of ``regimes`` to each host on its own, and find the host's anomalies within them.
 
-    The hosts are spread over threads or, if the fleet's values are Dask arrays, over the workers.
+    The hosts are spread over the cores or, if the fleet's values are Dask arrays, over the workers.
     ``normal`` is a slice of steps that are known to be normal on every host.
     """
     if not fleet.ordered:
         raise ValueError(NO_ORDER)
-    segment = partial(_segment, clone(regimes or Ticc()), fleet.metrics, normal)
+    regimes = clone(regimes or Ticc())
+    segment = partial(_segment, regimes, fleet.metrics, normal)
     metrics = [fleet.values(metric) for metric in fleet.metrics]
-    hosts = (_on_workers if is_dask(metrics[0]) else _on_threads)(segment, metrics)
+    many = len(fleet) >= (_MANY_HOSTS_TO_CHOOSE_FOR if regimes.n_regimes == "auto" else _MANY_HOSTS)
+    spread = (
+        _on_workers if is_dask(metrics[0]) else _on_processes if many and thread_limit() > 1 else _on_threads
+    )
+    hosts = spread(segment, metrics)
     skipped = {name: host.refusal for name, host in zip(fleet.ids, hosts, strict=True) if host.refusal}
     if skipped and len(skipped) == len(fleet):
         raise ValueError(Counter(skipped.values()).most_common(1)[0][0])
@@ -85,6 +93,17 @@ def _on_threads(segment: partial[_Host], metrics: list[np.ndarray]) -> list[_Hos
             return segment([values[row] for values in metrics])
 
     return map_threads(segment_row, range(len(metrics[0])), _STAGE)
+
+
+def _on_processes(segment: partial[_Host], metrics: list[np.ndarray]) -> list[_Host]:
+    """A short series is fitted mostly in Python, at which threads only take turns."""
+    n_hosts, hosts = len(metrics[0]), []
+    progress.report(_STAGE)
+    tasks = (delayed(segment)(series) for series in zip(*metrics, strict=True))
+    for host in Parallel(min(thread_limit(), n_hosts), return_as="generator")(tasks):
+        hosts.append(host)
+        progress.report(_STAGE, len(hosts) / n_hosts)
+    return hosts
 
 
 def _on_workers(segment: partial[_Host], metrics: list[Any]) -> list[_Host]:

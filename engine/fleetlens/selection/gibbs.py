@@ -60,7 +60,12 @@ class Sampler:
         self._log_constants = _log_constant(_FREEDOMS, rows.n_channels)
         self._root_weights = np.ones(len(states), np.float32)
         self._jumped = np.zeros(len(states), bool)
-        self._log_jumps = None if plain else _level_log_densities(rows, self.states, n_states)
+        # Fresh arrays of this size for every sweep would cost more in page faults than in arithmetic.
+        self._staying, self._entering = np.empty((2, n_states, len(states)), np.float32)
+        if not plain:
+            log_jumps = _level_log_densities(rows, self.states, n_states)
+            self._jump_peaks = log_jumps.max(axis=0)
+            self._jumps = _exp_below(log_jumps, self._jump_peaks, _LEAST_LOG_DENSITY / 2)
 
     def sweep(self) -> np.ndarray:
         """Draw everything once. Returns the exact l_t = log p(y_t | y_<t, θ) of the new θ, (steps,)."""
@@ -120,15 +125,22 @@ class Sampler:
         """The filter's `staying` and `entering`, and the log of the factor taken out of each row's."""
         n = self.rows.n_channels
         log_dets = np.log(self.whiteners[:, :, -n:].diagonal(axis1=1, axis2=2)).sum(axis=1)
-        logs = np.log(1 + distances / self.freedom)  # `log1p` is not vectorised
+        logs = np.divide(distances, self.freedom, out=self._staying)
+        logs += 1
+        np.log(logs, out=logs)  # `log1p` is not vectorised
         logs *= -(self.freedom + n) / 2
         logs += (log_dets + _log_constant(self.freedom, n)).astype(np.float32)[:, None]
-        log_jumps = logs if self._log_jumps is None else self._log_jumps
-        peaks = np.maximum(logs, log_jumps).max(axis=0)
-        staying, jumping = (
-            np.exp(np.maximum(each - peaks, _LEAST_LOG_DENSITY)) for each in (logs, log_jumps)
-        )
-        return staying, (staying + jumping) / 2, peaks
+        if self._plain:
+            peaks = logs.max(axis=0)
+            staying = _exp_below(logs, peaks, _LEAST_LOG_DENSITY)
+            return staying, staying, peaks
+        peaks = np.maximum(logs.max(axis=0), self._jump_peaks)
+        staying = _exp_below(logs, peaks, _LEAST_LOG_DENSITY)
+        scales = _exp_below(self._jump_peaks.copy(), peaks, _LEAST_LOG_DENSITY / 2)
+        entering = np.multiply(self._jumps, scales, out=self._entering)
+        entering += staying
+        entering *= 0.5
+        return staying, entering, peaks
 
     def _draw_jumps(self, staying: np.ndarray, entering: np.ndarray) -> None:
         firsts = np.flatnonzero(np.diff(self.states).astype(bool) & ~self.rows.starts[1:]) + 1
@@ -143,6 +155,12 @@ class Sampler:
 
     def _own(self, distances: np.ndarray) -> np.ndarray:
         return distances.take(self.states * len(self.states) + np.arange(len(self.states)))
+
+
+def _exp_below(logs: np.ndarray, peaks: np.ndarray, least: float) -> np.ndarray:
+    """exp(``logs`` − ``peaks``), and no less than exp(``least``), in place."""
+    logs -= peaks
+    return np.exp(np.maximum(logs, np.float32(least), out=logs), out=logs)
 
 
 def _log_constant(freedom: float | np.ndarray, n: int) -> np.ndarray:

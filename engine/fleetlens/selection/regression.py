@@ -5,40 +5,44 @@ import numpy as np
 from fleetlens.compute import kernel
 
 # Rows are taken this many at a time, so that they stay in the cache.
-_TILE = 256
+_TILE, _GATHERED = 256, 1_024
 # Moments are summed in float32. This much more on their diagonal keeps them positive definite.
 _ROUNDING = 1e-5
 # A product of this many factors, each under 10³⁸, fits in a float64.
 _FACTORS = 8
 
 
-@kernel
 def posterior_moments(
     windows: np.ndarray, owners: np.ndarray, root_weights: np.ndarray, prior: np.ndarray, n_states: int
 ) -> np.ndarray:
     """Σ w·xxᵀ over the ``windows`` of each state, plus the diagonal ``prior``, (K, width, width)."""
-    steps, width = windows.shape
-    moments = np.zeros((n_states, width, width))
-    tile, product = np.empty((_TILE, width), np.float32), np.empty((width, width), np.float32)
-    for k in range(n_states):
-        t = 0
-        while t < steps:
-            size = 0
-            while t < steps and size < _TILE:
-                if owners[t] == k:
-                    row, weight, out = windows[t], root_weights[t], tile[size]
-                    for j in range(width):
-                        out[j] = weight * row[j]
-                    size += 1
-                t += 1
-            if size:
-                np.dot(tile[:size].T, tile[:size], product)
-                for i in range(width):
-                    for j in range(width):
-                        moments[k, i, j] += product[i, j]
-        for j in range(width):
-            moments[k, j, j] += prior[j] + _ROUNDING * moments[k, j, j]
+    width = windows.shape[1]
+    moments, gathered = np.zeros((n_states, width, width)), np.empty((_GATHERED, width), np.float32)
+    for k, total in enumerate(moments):
+        start = 0
+        while start < len(windows):
+            start, size = _gather(windows, owners, root_weights, k, start, gathered)
+            total += gathered[:size].T @ gathered[:size]  # NumPy sees the symmetry, and Numba does not.
+    diagonals = moments.reshape(n_states, -1)[:, :: width + 1]
+    diagonals += prior + _ROUNDING * diagonals
     return moments
+
+
+@kernel
+def _gather(
+    windows: np.ndarray, owners: np.ndarray, weights: np.ndarray, state: int, start: int, out: np.ndarray
+) -> tuple[int, int]:
+    """Fill ``out`` with a state's weighted rows from ``start``. Returns where it stopped, and their count."""
+    size = 0
+    for t in range(start, len(windows)):
+        if owners[t] == state:
+            if size == len(out):
+                return t, size
+            row, weight, target = windows[t], weights[t], out[size]
+            for j in range(len(row)):
+                target[j] = weight * row[j]
+            size += 1
+    return len(windows), size
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Every host's regimes: on threads, on workers, and one host at a time, all alike."""
+"""Every host's regimes: on threads, processes and workers, and one host at a time, all alike."""
 
 import numpy as np
 import pandas as pd
@@ -53,6 +53,13 @@ def test_each_host_is_segmented_as_it_is_alone(fleet, found):
 
 def test_one_thread_gives_the_same(fleet, found):
     with limit_threads(1):
+        assert_same(fl.segment_hosts(fleet, REGIMES), found)
+
+
+def test_processes_give_the_same(fleet, found, monkeypatch):
+    monkeypatch.setattr("fleetlens.distributed.segmenting._MANY_HOSTS", 8)
+    monkeypatch.setattr(fl.Ticc, "fit", None)  # Each process has its own.
+    with limit_threads(2):
         assert_same(fl.segment_hosts(fleet, REGIMES), found)
 
 

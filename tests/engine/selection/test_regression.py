@@ -4,14 +4,14 @@ import numpy as np
 
 from fleetlens.selection.regression import log_spreads, posterior_moments, squared_noise, to_whiteners
 
-WINDOWS = np.random.default_rng(0).standard_normal((1_001, 5), np.float32)
+WINDOWS = np.random.default_rng(0).standard_normal((4_001, 5), np.float32)
 
 
 def test_moments_are_weighted_sums_over_each_state():
     random = np.random.default_rng(1)
-    owners, roots, prior = random.integers(3, size=1_001), random.random(1_001, np.float32), random.random(5)
+    owners, roots, prior = random.integers(3, size=4_001), random.random(4_001, np.float32), random.random(5)
     weighted = [(WINDOWS * roots[:, None])[owners == k] for k in range(2)]
-    expected = [rows.T @ rows + np.diag(prior) for rows in weighted]
+    expected = [rows.T @ rows * (1 + 1e-5 * np.eye(5)) + np.diag(prior) for rows in weighted]
     np.testing.assert_allclose(posterior_moments(WINDOWS, owners, roots, prior, 2), expected, atol=2e-3)
 
 
