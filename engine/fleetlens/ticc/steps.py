@@ -7,10 +7,11 @@ import numpy as np
 
 from fleetlens.compute import kernel
 
-_STEADY_WINDOWS = 4  # on each side of a step
-_FEWEST_STEADY_ROWS = 16
+# On each side of a step. Swings that come sooner, as in a gait or a cron job, belong to their regime.
+_STEADY_WINDOWS = 10
+_FEWEST_STEADY_ROWS = 40
 _LEAST_STEP = 0.3
-# The gap between two levels is at least this share of either's range: about 5σ from mean to mean.
+# The gap between two levels is at least this share of either's range: about 6σ from mean to mean.
 _LEAST_GAP = 0.25
 
 

@@ -17,10 +17,10 @@ def obvious_steps(values, steady):
             yield t
 
 
-@pytest.mark.parametrize(("window", "steady"), [(1, 16), (5, 20), (7, 28)])
+@pytest.mark.parametrize(("window", "steady"), [(1, 40), (5, 50), (7, 70)])
 def test_steps_match_the_obvious_search(window, steady):
     random = np.random.default_rng(window)
-    levels = random.normal(size=80).repeat(random.integers(5, 90, 80))
+    levels = random.normal(size=80).repeat(random.integers(5, 200, 80))
     values = (levels + random.normal(0, 0.1, len(levels))).astype(np.float32)
     expected = list(obvious_steps(values, steady))
     assert len(expected) > 10
@@ -28,9 +28,13 @@ def test_steps_match_the_obvious_search(window, steady):
 
 
 def test_only_the_windows_across_a_step_are_left_out():
-    values = np.repeat(np.float32([[0, 1, 3]]), [50, 1, 49], axis=1)
-    series = make_series(values, np.zeros(values.shape, bool), np.array([0, 100]), 5)
-    assert np.flatnonzero(series.usable & ~series.steady).tolist() == [48, 49, 50, 51, 52]
+    values = np.repeat(np.float32([[0, 1, 3]]), [100, 1, 99], axis=1)
+    series = make_series(values, np.zeros(values.shape, bool), np.array([0, 200]), 5)
+    assert np.flatnonzero(series.usable & ~series.steady).tolist() == [98, 99, 100, 101, 102]
+
+
+def test_the_swings_of_a_short_cycle_are_no_steps():
+    assert not len(find_steps(np.tanh(5 * np.sin(np.arange(1_000, dtype=np.float32) / 9)), 5))
 
 
 @pytest.mark.parametrize(("gain", "level"), [(1, 7), (1, 20), (0, -10)], ids=["near", "far", "an outage"])
