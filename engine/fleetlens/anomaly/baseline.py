@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import median_filter
 from scipy.special import expit
 
 from fleetlens.anomaly.context import briefest_normal_visit
@@ -29,6 +30,7 @@ _MOST_EVIDENCE = 3
 _UNFLAGGED = 0.9
 # The log odds are squeezed by this much, so that even weak ones outrank the noise of the other scores.
 _SUSPICION_SCALE = 3
+_ROWS_PREVAILING, _STRIDE = 408, 8  # four times the longest brief visit, and an odd number of samples
 
 
 class Baseline(NamedTuple):
@@ -113,6 +115,12 @@ def _top_tenth(scores: np.ndarray) -> float:
     return float(np.quantile(thinned(scores, 50_000), 1 - HIGH_SHARE)) if len(scores) else 0.0
 
 
+def _prevailing(suspicion: np.ndarray) -> np.ndarray:
+    """Its running median. Borrowed rows are few: where most look so, the regime was only ill chosen."""
+    medians = median_filter(np.maximum(suspicion[::_STRIDE], 0), _ROWS_PREVAILING // _STRIDE)
+    return medians.repeat(_STRIDE)[: len(suspicion)]
+
+
 def judge(baseline: Baseline, values: np.ndarray, rows: RowScores) -> Verdict:
     """Add to the scores of single ``rows`` what their surroundings say."""
     near = np.flatnonzero(near_switches(rows.context, baseline.settling.reach))
@@ -121,7 +129,8 @@ def judge(baseline: Baseline, values: np.ndarray, rows: RowScores) -> Verdict:
     borrowed = np.maximum(rows.elsewhere - common, 0) / (threshold - common)
     borrowed = np.minimum(borrowed, np.sqrt(borrowed))
     borrowed[near] = np.minimum(borrowed[near], 0.5)
-    suspicion = _UNFLAGGED * expit((rows.suspicion - baseline.suspect) / _SUSPICION_SCALE)
+    suspect = np.maximum(baseline.suspect, HEADROOM * _prevailing(rows.suspicion))
+    suspicion = _UNFLAGGED * expit((rows.suspicion - suspect) / _SUSPICION_SCALE)
     highs = baseline.highs.take(rows.context, mode="clip")
     highs[near] *= baseline.settling.turbulence
     high = rows.surprise > highs
