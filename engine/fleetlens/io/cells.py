@@ -48,8 +48,7 @@ def fill(pieces: list[Placed], shape: tuple[int, int], tally: Tally) -> np.ndarr
     """One metric's matrix. Of samples with one time the last is kept; others in one cell are averaged."""
     first = pieces[0]
     if len(pieces) == 1 and first.values.ndim == 2 and _distinct(first.hosts) and _distinct(first.slots):
-        in_order = all((np.diff(places) > 0).all() for places in (first.hosts, first.slots))
-        if in_order and first.values.shape == shape:
+        if first.values.shape == shape and _rising(first.hosts) and _rising(first.slots):
             return first.values
         matrix = np.full(shape, np.nan, first.values.dtype)
         matrix[np.ix_(first.hosts, first.slots)] = first.values
@@ -116,8 +115,12 @@ def finish(matrix: np.ndarray, tally: Tally) -> np.ndarray:
     return np.ascontiguousarray(matrix) if lossy or narrow is matrix else narrow
 
 
+def _rising(places: np.ndarray) -> bool:
+    return bool((places[1:] > places[:-1]).all())
+
+
 def _distinct(places: np.ndarray) -> bool:
-    return len(pd.unique(places)) == len(places)
+    return _rising(places) or len(pd.unique(places)) == len(places)
 
 
 def _chained(arrays: list[np.ndarray]) -> np.ndarray:

@@ -146,7 +146,8 @@ def as_matrix(columns: Sequence[Column]) -> np.ndarray:
             tile = np.array([array[rows] for array in arrays[start : start + 64]])
             matrix[rows, start : start + 64] = tile.T
 
-    map_chunks(fill, len(matrix), 4000, "Reading the values")
+    # Slicing holds the GIL, so shorter pieces would keep the other threads waiting.
+    map_chunks(fill, len(matrix), 12_500, "Reading the values")
     return matrix
 
 
