@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +48,8 @@ def test_cluster_gives_the_engines_labels(run):
 
 
 def test_cluster_names_the_cause(run):
-    assert "cluster = c07" in run("cluster", "--demo", "errors")
+    groups = run("cluster", "--demo", "errors").partition("Highest median")[2]
+    assert re.search(r"E\d+: \d+ +cluster = c07", groups)
 
 
 def test_segment_takes_a_tables_columns_as_channels(run, machine):

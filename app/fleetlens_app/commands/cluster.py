@@ -52,19 +52,19 @@ def _describe(level: Level, arguments: Namespace) -> Output:
             is_csv = path.suffix.lower() == ".csv"
             file.write(spreadsheet_csv(labels) if is_csv else labels.to_parquet(index=False))
 
-    groups, lines = [], [["", "Hosts", "Share", "Median", "Spread", "Explained by"]]
+    levels = ["Median", "Spread"] if fleet.ordered else ["Highest median"]
+    groups, lines = [], [["", "Hosts", "Share", *levels, "Explained by"]]
     for label, each in level.groups.items():
         explanations = _plain(dataset.explainer.explain(level.scope.rows[model.labels_ == label]))
-        typical, (low, high) = each.profile.typical, each.profile.spread
-        groups.append(
-            {"label": label, "size": each.size, "median": json_number(typical), "explanations": explanations}
-        )
+        median = json_number(each.profile.typical)
+        groups.append({"label": label, "size": each.size, "median": median, "explanations": explanations})
         best = "".join(
             f"{row['text']} ({row['matched']:,} of its {row['matched'] + row['fine']:,})"
             for row in explanations[:1]
         )
-        figures = [f"{each.size:,}", percent(each.size / len(fleet)), number(typical, level.unit)]
-        lines.append([each.name, *figures, f"{number(low)} to {number(high)}", best])
+        figures = [f"{each.size:,}", percent(each.size / len(fleet)), level.typical(each)]
+        spread = [" to ".join(map(number, each.profile.spread))] if fleet.ordered else []
+        lines.append([each.name, *figures, *spread, best])
 
     findings = [
         {

@@ -14,7 +14,7 @@ from fleetlens.compute import map_threads
 from fleetlens.summaries.identity import carry_over
 from fleetlens.summaries.profiles import Profile, profile
 from fleetlens.summaries.projection import principal_plane
-from fleetlens.wording import group_name
+from fleetlens.wording import group_name, number
 from fleetlens_app.palette import colour
 from fleetlens_app.state.dataset import Dataset
 from fleetlens_app.state.notebook import key_of
@@ -83,6 +83,16 @@ class Level:
     @property
     def unit(self) -> str:
         return self.fleet.units.get(self.settings.metric, "")
+
+    def typical(self, group: Group) -> str:
+        """A group's median or, since most categories are empty on any host, that of its highest one."""
+        if self.fleet.ordered:
+            return number(group.profile.typical, self.unit)
+        medians = np.nan_to_num(group.profile.median)
+        first, peak = self.settings.window[0] if self.settings.window else 0, int(medians.argmax())
+        if medians[peak] <= 0:
+            return "none is common"
+        return f"{self.fleet.times[first + peak]}: {number(medians[peak])}"
 
     @property
     def numbers(self) -> list[int]:
