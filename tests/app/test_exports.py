@@ -84,6 +84,30 @@ def test_a_summary_says_where_its_selection_came_from(tmp_path):
     assert f"grouped {grouping}" in report
 
 
+def test_a_host_is_exported_with_its_events_before_they_are_on_screen(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(50, 1, (6, 1500))).add_prefix("t")
+    frame.iloc[2, 900:903] += 40
+    frame.assign(host=list("abcdef")).to_parquet(tmp_path / "load.parquet")
+    tab = Tab(tmp_path / "load.parquet")
+    session = tab.session
+    session.host.open(session.dataset.fleet, "c")
+    assert not session.host.fitted
+    summary = export("summary.md", session.dataset, None, Notes(), session.host.to_hand_over()).decode()
+    assert "<h2>c</h2>\n<ul>\n<li>step 900 to 902, regime A: load rose" in MarkdownIt().render(summary)
+    tab.do(session.host.close)
+    assert not session.host.to_hand_over()
+
+
+def test_a_group_is_exported_with_its_rollout(tmp_path):
+    tab = Tab(write_fleet(tmp_path / "load.parquet"))
+    session = tab.session
+    tab.do(session.host.open_group, session.fleet.selection)
+    host = session.host.to_hand_over()
+    summary, report = (export(name, session.dataset, None, Notes(), host).decode() for name in DOCUMENTS)
+    for html in (MarkdownIt().render(summary), report):
+        assert "10 of 10 hosts entered regime B: step 80." in html
+
+
 def test_the_report_command_writes_one_file_and_never_over_its_data(tmp_path, capsys):
     data = str(write_fleet(tmp_path / "load.parquet"))
     assert main(["report", data, "-o", str(tmp_path / "report.html")]) == 0

@@ -55,7 +55,7 @@ class Casebook(param.Parameterized):
             raise ValueError("Open some data before saving a case.")
         if session.jobs.has("save"):
             return
-        view, judgement = session.view(), session.host.judgement
+        view, host = session.view(), session.host.to_hand_over()
 
         def work() -> int:
             signatures = [selection.signature()] if selection else []
@@ -63,7 +63,7 @@ class Casebook(param.Parameterized):
                 signature(dataset.fleet, finding.metric, finding.rows, finding.peers, finding.onset)
                 for finding in dataset.findings[:1]
             ]
-            snapshot = take_snapshot(dataset, selection, notes, judgement)
+            snapshot = take_snapshot(dataset, selection, notes, host)
             details: dict[str, Any] = {
                 "data_digest": dataset.digest,
                 "author": session.user,

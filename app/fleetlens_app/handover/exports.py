@@ -12,7 +12,7 @@ from fleetlens_app.rendering import render
 from fleetlens_app.state.dataset import Dataset
 from fleetlens_app.state.level import label_table
 from fleetlens_app.state.notebook import Notes
-from fleetlens_app.state.regimes import Judgement
+from fleetlens_app.state.regimes import OpenHost
 from fleetlens_app.state.selection import Selection
 
 EXPORTS = {
@@ -30,11 +30,11 @@ _MARKDOWN_SYNTAX = re.compile(r"[\\`*_{}\[\]<>()#+\-!|~&$@=]|(?<=www)\.|:(?=\D)|
 
 
 def export(
-    name: str, dataset: Dataset, selection: Selection | None, notes: Notes, judgement: Judgement | None = None
+    name: str, dataset: Dataset, selection: Selection | None, notes: Notes, host: OpenHost | None = None
 ) -> bytes:
     """The contents of one of `EXPORTS`."""
     if name in DOCUMENTS:
-        snapshot = take_snapshot(dataset, selection, notes, judgement)
+        snapshot = take_snapshot(dataset, selection, notes, host)
         return (markdown_summary(snapshot) if name == "summary.md" else html_report(snapshot)).encode()
     if not selection:
         raise ValueError("One machine has no hosts to list or label.")
@@ -62,10 +62,8 @@ def markdown_summary(snapshot: dict[str, Any]) -> str:
         parts += ["## Findings", "\n\n".join(map(_subject, findings)) or "Nothing unusual."]
     if host := snapshot["host"]:
         events = (_plain("{when}, regime {regime}: {sentence}".format_map(event)) for event in host["events"])
-        parts += [
-            f"## {_plain(host['name'])}",
-            "\n".join(f"- {event}" for event in events) or "Nothing unusual.",
-        ]
+        listed = "\n".join(f"- {event}" for event in events)
+        parts += [f"## {_plain(host['name'])}", listed or _plain(host["rollout"] or "Nothing unusual.")]
     if snapshot["selection"]:
         parts += ["## Selection", _subject(snapshot["selection"])]
     parts += ["## Data", "\n".join(f"- {label}: {_plain(text)}" for label, text in snapshot["receipt"])]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fleetlens.handover.selector import promql_selector
+from fleetlens.receipt import counted
 from fleetlens.summaries.lines import value_range
 from fleetlens.summaries.profiles import evenly, most_typical
 from fleetlens.triage.findings import Finding
@@ -17,7 +18,7 @@ from fleetlens_app.state import regimes
 from fleetlens_app.state.dataset import Dataset
 from fleetlens_app.state.level import Level
 from fleetlens_app.state.notebook import Notes
-from fleetlens_app.state.regimes import Judgement
+from fleetlens_app.state.regimes import Host, OpenHost, Regimes, RegimeSettings
 from fleetlens_app.state.selection import Selection
 
 _MOST_HOSTS = 2000
@@ -27,13 +28,12 @@ _COMPARISONS = {"shape": "shape alone", "change": "change from baseline"}
 
 
 def take_snapshot(
-    dataset: Dataset, selection: Selection | None, notes: Notes, judgement: Judgement | None = None
+    dataset: Dataset, selection: Selection | None, notes: Notes, host: OpenHost | None = None
 ) -> dict[str, Any]:
     """The findings, the selection with its level's groups, and the open host. One machine is always open."""
     receipt = dataset.fleet.receipt
-    if dataset.one_machine and not judgement:
-        host, settings = regimes.one_host(dataset.fleet, dataset.fleet.ids[0]), regimes.RegimeSettings()
-        judgement = regimes.judge(host, regimes.fit(host, settings, regimes.fit_model(host, settings), None))
+    if dataset.one_machine and not host:
+        host = OpenHost(regimes.one_host(dataset.fleet, dataset.fleet.ids[0]))
     subjects = [
         _subject(dataset, finding.sentence, finding.metric, finding, notes) for finding in dataset.findings
     ]
@@ -43,7 +43,7 @@ def take_snapshot(
         "names": sorted(set(notes.names.values())),
         "receipt": receipt.lines(),
         "findings": None if dataset.one_machine else subjects,
-        "host": judgement and _host(judgement, notes),
+        "host": host and _host(host, notes),
         "selection": None
         if not selection or selection.is_finding
         else _subject(dataset, _placed(selection), selection.level.settings.metric, selection, notes),
@@ -96,20 +96,25 @@ def _subject(
     }
 
 
-def _host(judgement: Judgement, notes: Notes) -> dict[str, Any]:
-    host, fitted = judgement.host, judgement.regimes
+def _host(opened: OpenHost, notes: Notes) -> dict[str, Any]:
+    host, settings, reference, fitted = opened
+    if not fitted:
+        chosen = regimes.fit_model(host, RegimeSettings(window=settings.window))
+        fitted = regimes.fit(host, settings, chosen, None)
+    events = [] if host.members else regimes.judge(host, fitted, reference).review.events
     names = [
         f"{regime_name(each)} {notes.names.get(fitted.keys[each], '')}".strip() for each in fitted.numbers
     ]
     return {
         "name": host.name,
+        "rollout": _rollout(host, fitted) if host.members else None,
         "events": [
             {
                 "when": stretch(host.fleet, event.start, event.stop),
                 "regime": names[event.regime],
                 "sentence": event.sentence,
             }
-            for event in judgement.review.events
+            for event in events
         ],
         "regimes": [
             {
@@ -120,6 +125,16 @@ def _host(judgement: Judgement, notes: Notes) -> dict[str, Any]:
             for label, (name, graph) in enumerate(zip(names, fitted.graphs, strict=True))
         ],
     }
+
+
+def _rollout(group: Host, fitted: Regimes) -> str:
+    hosts = counted(len(group.members), "host" if len(group.members) == group.n_hosts else "sampled host")
+    if len(fitted.numbers) == 1:
+        return f"One regime holds for {hosts} throughout."
+    latest, entries = regimes.rollout(group, fitted)
+    steps = [step for step in entries.values() if step is not None]
+    when = stretch(group.fleet, min(steps), max(steps) + 1)
+    return f"{len(steps)} of {hosts} entered regime {regime_name(latest)}: {when}."
 
 
 def _groups(selection: Selection, notes: Notes) -> dict[str, Any]:
@@ -133,7 +148,7 @@ def _groups(selection: Selection, notes: Notes) -> dict[str, Any]:
                 "name": notes.names.get(group.key, group.name),
                 "colour": group.colour,
                 "size": group.size,
-                "typical": number(group.profile.typical, level.unit),
+                "typical": level.typical(group),
                 "line": spark_line(group.profile.median, scale),
             }
             for group in level.groups.values()

@@ -13,7 +13,7 @@ from fleetlens.wording import NO_ORDER
 from fleetlens_app.state import regimes as fitting
 from fleetlens_app.state.jobs import Jobs
 from fleetlens_app.state.notebook import Notebook
-from fleetlens_app.state.regimes import Host, Judgement, Regimes, RegimeSettings
+from fleetlens_app.state.regimes import Host, Judgement, OpenHost, Regimes, RegimeSettings
 from fleetlens_app.state.selection import Selection
 
 
@@ -55,6 +55,12 @@ class HostState(param.Parameterized):
             "numbers": self.fitted.numbers if self.fitted and not self.fitted.provisional else self._numbers,
             "event": self._event_rows,
         }
+
+    def to_hand_over(self) -> OpenHost | None:
+        """The host on screen, unless it could not be fitted."""
+        if not (self.fitted or self._jobs.has("regimes")):
+            return None
+        return OpenHost(self.host, self.settings, self._reference, self.fitted)
 
     def restore(self, fleet: fl.Fleet, selection: Any, view: dict[str, Any]) -> None:
         self.open_group(selection) if view["name"] is None else self.open(fleet, view["name"])

@@ -12,6 +12,7 @@ import fleetlens as fl
 from fleetlens.anomaly.review import Review, review
 from fleetlens.summaries.identity import carry_over
 from fleetlens.summaries.profiles import evenly, without_offsets
+from fleetlens.summaries.runs import staircase
 from fleetlens_app.state.notebook import key_of
 
 _MOST_MEMBERS, _MOST_ROWS = 150, 200_000
@@ -78,6 +79,20 @@ class Judgement(NamedTuple):
     regimes: Regimes
     reference: slice | None
     review: Review
+
+
+class OpenHost(NamedTuple):
+    """A host as the user asked for it, with its fit if that is ready."""
+
+    host: Host
+    settings: RegimeSettings = RegimeSettings()
+    reference: slice | None = None
+    fitted: Regimes | None = None
+
+
+class Rollout(NamedTuple):
+    number: int  # of the regime that is rolled out
+    entries: dict[str, int | None]  # the step at which each member entered it, if it did
 
 
 def one_host(fleet: fl.Fleet, name: str) -> Host:
@@ -149,6 +164,14 @@ def preview(fitted: Regimes, settings: RegimeSettings) -> Regimes:
 
 def judge(host: Host, regimes: Regimes, reference: slice | None = None) -> Judgement:
     return Judgement(host, regimes, reference, review(host.frame, regimes.model, reference))
+
+
+def rollout(group: Host, regimes: Regimes) -> Rollout:
+    labels = regimes.labels.reshape(len(group.members), -1)
+    order, latest = staircase(labels)
+    inside = labels == latest
+    entries = {group.members[row]: int(inside[row].argmax()) if inside[row].any() else None for row in order}
+    return Rollout(regimes.numbers[latest], entries)
 
 
 def _graphs(model: fl.Ticc) -> list[Graph]:

@@ -1,9 +1,7 @@
 """A host's anomalous events, ranked; for a group, when each member changed."""
 
-import numpy as np
-
-from fleetlens.summaries.runs import staircase
 from fleetlens_app.rendering import render
+from fleetlens_app.state.regimes import rollout
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.surface import Surface
 
@@ -25,12 +23,7 @@ class Events:
         if not host.members:
             self._surface.show("events", chosen=self._state.event, **context)
         elif fitted := self._state.fitted:
-            labels = fitted.labels.reshape(len(host.members), -1)
-            order, latest = staircase(labels)
-            entries = [(host.members[row], np.flatnonzero(labels[row] == latest)[:1]) for row in order]
-            self._surface.fill(
-                "events", render("rollout.html", entries=entries, number=fitted.numbers[latest], **context)
-            )
+            self._surface.fill("events", render("rollout.html", rollout=rollout(host, fitted), **context))
         else:
             self._surface.fill("events", "")
 

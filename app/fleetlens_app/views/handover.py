@@ -81,7 +81,12 @@ class Handover:
 
     def _export(self, name: str) -> None:
         session = self._session
-        subject = session.dataset, session.fleet.selection, session.notebook.notes, session.host.judgement
+        subject = (
+            session.dataset,
+            session.fleet.selection,
+            session.notebook.notes,
+            session.host.to_hand_over(),
+        )
         session.jobs.submit(
             f"export {name in EXPORTS and name}",
             lambda: export(name, *subject),
