@@ -13,7 +13,7 @@ _READ_OPTIONS: dict[str, dict[str, Any]] = {
     "inventory": {"type": Path, "metavar": "FILE", "help": "a table of attributes with a row for each host"},
     "columns": {"choices": ["hosts", "metrics"], "help": "what the columns beside a time column are"},
     "zone": {"help": "the time zone of times that give none, such as Europe/Berlin"},
-    "date_order": {"choices": ["dmy", "mdy"], "help": "whether 03/04/2026 has the day or the month first"},
+    "date_order": {"choices": ["dmy", "mdy", "ymd"], "help": "the order of day, month and year in 03/04/26"},
     "decimal": {"choices": [".", ","], "metavar": "MARK", "help": "the decimal mark, . or ,"},
     "step": {"help": "the step of the grid, such as 60 or 5min"},
     "separator": {

@@ -106,7 +106,7 @@ def _host(opened: OpenHost, notes: Notes) -> dict[str, Any]:
         f"{regime_name(each)} {notes.names.get(fitted.keys[each], '')}".strip() for each in fitted.numbers
     ]
     return {
-        "name": host.name,
+        "name": f"Regimes of {host.name}" if host.members else host.name,
         "rollout": _rollout(host, fitted) if host.members else None,
         "events": [
             {

@@ -64,7 +64,8 @@ class Stack:
         labels = np.unique(shown)
         cell = _ASPECT / len(shown), 1 / shown.shape[1]
         depths = [distance_transform_edt(np.pad(shown == label, 1), cell)[1:-1, 1:-1] for label in labels]
-        rows, columns = np.add(np.unravel_index([depth.argmax() for depth in depths], shown.shape), 0.5)
+        ridges = [np.argwhere(depth == depth.max()) for depth in depths]
+        rows, columns = np.transpose([ridge[len(ridge) // 2] for ridge in ridges]) + 0.5
         self._letters.set(
             x=x[0] + (x[1] - x[0]) * columns / shown.shape[1],
             y=height * rows / len(shown),

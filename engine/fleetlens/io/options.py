@@ -26,7 +26,7 @@ class ReadOptions(TypedDict, total=False):
     """The IANA zone of times that give none, and in which to show all times."""
     roles: Mapping[str, str] | None
     """One of `ROLES` for any column, by name."""
-    date_order: Literal["dmy", "mdy"] | None
+    date_order: Literal["dmy", "mdy", "ymd"] | None
     """Whether 03/04/2026 has the day or the month first."""
     decimal: Literal[".", ","] | None
     """The decimal mark."""
@@ -40,7 +40,7 @@ class ReadOptions(TypedDict, total=False):
     """Exactly the metrics to turn into rates."""
 
 
-_CHOICES = {"columns": ("hosts", "metrics"), "date_order": ("dmy", "mdy"), "decimal": (".", ",")}
+_CHOICES = {"columns": ("hosts", "metrics"), "date_order": ("dmy", "mdy", "ymd"), "decimal": (".", ",")}
 
 
 def check(options: ReadOptions) -> None:

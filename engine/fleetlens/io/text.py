@@ -34,6 +34,7 @@ _BETWEEN_WORDS = re.compile(rb"(?<!\0)[\t-?]+(?!\0)")
 _PIECE_BYTES = 2**18
 _SNIFFED_CHARACTERS = 20_000
 _OPEN_QUOTE = "a quote in it is never closed"
+_MAYBE_A_SPAN = re.compile(r"[ T]\d\d:\d\d-\d\d:\d\d$")  # Arrow would take its end for an offset
 _SEPARATOR_LINE = re.compile(rb'"?sep=(.)"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
 
 
@@ -87,7 +88,8 @@ def read_delimited(data: Content, table: Table, separator: str | None) -> None:
         # Arrow is far the faster, but takes neither rows of unequal length nor padding before a quote.
         padded = any(f'{separator} "' in line for line in lines[ends[header.body] :])
         width = max(map(len, head[header.body :]), default=0)
-        cells = None if padded or not width else _read_even_rows(data, body, width, header, table)
+        times = _time_columns(header, head[header.body :])
+        cells = None if padded or not width else _read_even_rows(data, body, width, times, table)
         if cells is None:
             cells = _transposed(_rows(_lines(data, body), separator))
     except csv.Error as error:
@@ -121,8 +123,14 @@ def _sniff(lines: list[str]) -> str:
     return (dialect and dialect.delimiter) or ","
 
 
+def _time_columns(header: Header, rows: list[list[str]]) -> set[int]:
+    """The columns that Arrow may type, as it does if they are all ISO 8601 or numbers. The rest stay text."""
+    named = {at for at, name in enumerate(header.names or ()) if words.key(name) in ("time", "timestamp")}
+    return {at for at in named if not any(_MAYBE_A_SPAN.search(row[at]) for row in rows if at < len(row))}
+
+
 def _read_even_rows(
-    data: Content, start: int, width: int, header: Header, table: Table
+    data: Content, start: int, width: int, times: set[int], table: Table
 ) -> list[pa.ChunkedArray] | None:
     """The columns from byte ``start`` on, or None unless every row has ``width`` cells."""
     notes = []
@@ -136,11 +144,7 @@ def _read_even_rows(
             return "skip"
         return "error"
 
-    # Everything stays text but the times, which Arrow types if they are all ISO 8601 or numbers.
     names = [str(column) for column in range(width)]
-    times = {
-        str(at) for at, name in enumerate(header.names or ()) if words.key(name) in ("time", "timestamp")
-    }
     try:
         columns = pyarrow.csv.read_csv(
             _opened(data, start),
@@ -151,7 +155,7 @@ def _read_even_rows(
                 invalid_row_handler=uneven,
             ),
             pyarrow.csv.ConvertOptions(
-                column_types={name: pa.string() for name in names if name not in times},
+                column_types={name: pa.string() for at, name in enumerate(names) if at not in times},
                 null_values=[""],
                 strings_can_be_null=True,
             ),

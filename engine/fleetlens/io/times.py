@@ -21,6 +21,9 @@ _SERIAL_DAYS = (32_874, 60_000)  # 1990 to 2064
 _SERIAL_OF_1970 = 25_569
 _COMPACT_DATE = r"(?:199|20[0-3])\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?"
 _DAY_AND_MONTH = r"^(?:[A-Za-z]{3,9},? )?(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)\b,?(.*)$"
+_COMES_FIRST = {"dmy": "day", "mdy": "month", "ymd": "year"}
+_SPAN = r"((\d\d?):(\d\d)(?::\d\d)?) ?[-–] ?(\d\d?):(\d\d)(?::\d\d)?$"
+_SPANS_COMPARED = 100
 _WITHIN_HOUR = (
     r"^(?P<hour>[^:]*[ T]\d\d?):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?(?P<rest>[^:\d].*|)$"
 )
@@ -111,6 +114,7 @@ def _rounded(ticks: np.ndarray) -> np.ndarray:
 
 
 def _from_dates(texts: pd.Series, order: str | None, mark: str, notes: list[str]) -> Axis:
+    texts = _starts_of_spans(texts)
     for spelling, standard in _RESPELLINGS:
         texts = texts.str.replace(spelling, standard, regex=True)
     names = pc.struct_field(pc.extract_regex(pa.array(texts), _ZONE_NAME), "name")
@@ -121,11 +125,11 @@ def _from_dates(texts: pd.Series, order: str | None, mark: str, notes: list[str]
     if not (doubtful := texts.str.match(_DAY_AND_MONTH)).any():
         return Axis("clock", _ticks(texts), local)
     parts = texts[doubtful].str.extract(_DAY_AND_MONTH)
-    first, second, year, rest = parts[0], parts[2], parts[3].str.pad(3, fillchar="0"), parts[4]
-    year = year.str.pad(4, fillchar="2")
+    first, second, third, rest = parts[0], parts[2], parts[3], parts[4]
 
     def ticks(order: str) -> np.ndarray:
-        day, month = (first, second) if order == "dmy" else (second, first)
+        year, month, day = ((first, second, third)[order.index(letter)] for letter in "ymd")
+        year = year.str.pad(3, fillchar="0").str.pad(4, fillchar="2")
         return _ticks(
             texts.mask(doubtful, (year + "-" + month + "-" + day + rest).where(month.astype(int) <= 12))
         )
@@ -149,8 +153,19 @@ def _from_dates(texts: pd.Series, order: str | None, mark: str, notes: list[str]
                 f"{quoted(texts[doubtful].iloc[0])} may have the day or the month first; "
                 "set date_order to 'dmy' or 'mdy'"
             )
-        notes.append(f"Dates were read with the {'day' if order == 'dmy' else 'month'} first.")
+        if third.nunique() > 1 and third.astype(int).between(1, 31).all() and second.astype(int).max() <= 12:
+            order = _more_regular({each: ticks(each) for each in (order, "ymd")}) or order
+        notes.append(f"Dates were read with the {_COMES_FIRST[order]} first.")
     return Axis("clock", ticks(order), local)
+
+
+def _starts_of_spans(texts: pd.Series) -> pd.Series:
+    """In 09:00-09:05 the second time is an end and no offset, if it keeps pace with the first."""
+    sample = texts.dropna().head(_SPANS_COMPARED).str.extract(_SPAN).drop(columns=0).astype(float)
+    start, end = 60 * sample[1] + sample[2], 60 * sample[3] + sample[4]
+    if start.nunique() > 2 and ((end - start) % 1440).nunique() == 1:
+        return texts.str.replace(_SPAN, r"\1", regex=True)
+    return texts
 
 
 def _ticks(texts: pd.Series) -> np.ndarray:

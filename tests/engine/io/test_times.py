@@ -49,6 +49,33 @@ def test_a_doubtful_date_order_is_asked_for(read):
     assert [read(text, date_order=order).times[0].month for order in ("dmy", "mdy")] == [4, 3]
 
 
+@pytest.mark.parametrize("spelling", ["%y-%m-%d", "%y/%m/%d", "%y.%m.%d", "%d/%m/%y", "%m/%d/%y"])
+@pytest.mark.parametrize("start", ["2026-03-13", "2025-12-30"])
+@pytest.mark.parametrize("step", ["6h", "24h"])
+def test_a_two_digit_year_is_where_the_grid_needs_it(read, spelling, start, step):
+    times = pd.date_range(start, periods=20, freq=step, tz="UTC")
+    assert read(timed(*times.strftime(f"{spelling} %H:%M"))).times.tolist() == times.tolist()
+
+
+def test_one_day_with_the_year_first_needs_the_option(read):
+    fleet = read(timed("26-03-13 09:00", "26-03-13 09:05"), date_order="ymd")
+    assert fleet.times[0] == pd.Timestamp("2026-03-13 09:00Z")
+
+
+@pytest.mark.parametrize("dash", ["-", " - ", "–"])
+def test_a_span_counts_as_its_start(read, dash):
+    times = pd.date_range("2026-03-13 23:30", periods=12, freq="5min", tz="UTC")
+    ends = (times + pd.Timedelta("5min")).strftime("%H:%M")
+    assert read(timed(*(times.strftime("%Y-%m-%d %H:%M") + dash + ends))).times.tolist() == times.tolist()
+
+
+def test_an_offset_is_no_end_of_a_span_even_at_a_clock_change(read):
+    times = pd.date_range("2026-03-08 05:00", periods=4, freq="h", tz="UTC")
+    written = [time.isoformat(" ", "minutes") for time in times.tz_convert("America/New_York")]
+    for rows in (slice(None), slice(1, 3)):
+        assert read(timed(*written[rows])).times.tolist() == times[rows].tolist()
+
+
 def test_a_date_and_an_hour(read):
     fleet = read("date,hour,host,cpu|2026-03-14,23,a,1|2026-03-15,0,a,2")
     assert (fleet.values().tolist(), fleet.receipt.step_seconds) == ([[1, 2]], 3600)
