@@ -86,6 +86,10 @@ def join(attributes: pd.DataFrame, table: Table, given: Mapping[str, str]) -> tu
         attributes[name] = own.fillna(values)
 
     missing = hosts.delete(pairs["host"].unique())
+    if host.key not in words.HOST and len(match_hosts(missing, pd.Index([host.name]))):
+        raise Unreadable(
+            f"its first line is the host {quoted(host.name)}; add a header that names its columns"
+        )
     unused = len(table) - pairs["row"].nunique()
     summary = [f"{len(hosts) - len(missing):,} of {counted(len(hosts), 'host')} matched"]
     if len(missing):

@@ -62,6 +62,16 @@ def counts_rows(column: Column) -> bool:
     return column.kind == "number" and is_whole(column) and all_distinct(column)
 
 
+def holds_bare_times_of_day(column: Column) -> bool:
+    """Whether a column "time" holds 0905 or 090500, with or without the leading zeros."""
+    if column.key != "time" or column.kind != "number" or not all(map(str.isdigit, column.sample)):
+        return False
+    numbers = np.array(column.sample, float)
+    return bool(
+        100 <= numbers.max() < 240_000 and (numbers % 100 < 60).all() and (numbers % 10_000 < 6_000).all()
+    )
+
+
 def holds_epochs(column: Column) -> bool:
     """Whether numbers have the size of today's epochs or serial dates."""
     if column.kind != "number" or not all(map(_EPOCH_OR_SERIAL.fullmatch, column.sample)):

@@ -8,7 +8,15 @@ import pyarrow as pa
 
 from fleetlens.io import words
 from fleetlens.io.codes import follows
-from fleetlens.io.plan import Plan, all_distinct, counts_rows, holds_epochs, is_clock, is_whole
+from fleetlens.io.plan import (
+    Plan,
+    all_distinct,
+    counts_rows,
+    holds_bare_times_of_day,
+    holds_epochs,
+    is_clock,
+    is_whole,
+)
 from fleetlens.io.step_columns import step_columns
 from fleetlens.io.table import Column, Table
 from fleetlens.io.value_columns import find_values, names_attribute
@@ -74,6 +82,7 @@ def _find_time(plan: Plan) -> None:
     days = [c for c in dates if all(re.search(r"^[^:]*$| 00:00:00$", cell) for cell in c.sample)]
     days += [c for c in named if c.kind == "number" and all(re.fullmatch(r"20\d{6}", x) for x in c.sample)]
     of_day = [c for c in dates if re.match(words.TIME_OF_DAY, c.sample[0])]
+    of_day += filter(holds_bare_times_of_day, named if days else [])
     # A whole time outranks the day and the hour by which a table is partitioned.
     whole = [c for c in named if c not in days + of_day and (c.kind == "date" or holds_epochs(c))]
     parts = [c for c in plan.named((*words.CALENDAR, "hr")) if c.kind == "number"]

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from fleetlens.io import words
 from fleetlens.io.errors import Unreadable, quoted
-from fleetlens.io.plan import Plan, holds_epochs
+from fleetlens.io.plan import Plan, holds_bare_times_of_day, holds_epochs
 from fleetlens.io.table import Column
 from fleetlens.io.times import DAY, NO_TIME, Axis, parse_times, row_numbers
 from fleetlens.receipt import counted
@@ -66,6 +66,7 @@ def _is_time_of_day(column: Column) -> bool:
 
 def _joined(columns: list[Column]) -> Column:
     """A date, or a year, a month and a day, with a time of day, or an hour and what parts it has."""
+    columns = [_with_colons(column) if holds_bare_times_of_day(column) else column for column in columns]
     parts = {"hour" if column.key == "hr" else column.key: column for column in columns}
     date = [parts[key] for key in words.CALENDAR[:3] if key in parts]
     clock = list(filter(_is_time_of_day, columns)) or [parts[k] for k in words.CALENDAR[3:] if k in parts]
@@ -80,6 +81,13 @@ def _joined(columns: list[Column]) -> Column:
         times = pc.replace_substring_regex(times, r"^(\d\d)$", r"\1:00")
         cells = pc.binary_join_element_wise(cells, times, " ")
     return Column(" ".join(column.name for column in date + clock), cells)
+
+
+def _with_colons(column: Column) -> Column:
+    texts = column.texts()
+    cells = pc.utf8_lpad(texts, 6 if pc.max(pc.utf8_length(texts)).as_py() > 4 else 4, "0")
+    cells = pc.utf8_rtrim(pc.replace_substring_regex(cells, r"(\d\d)", r"\1:"), ":")
+    return Column(column.name, cells)
 
 
 def _part(column: Column) -> pa.ChunkedArray:

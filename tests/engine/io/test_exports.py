@@ -200,6 +200,11 @@ def test_an_inventory_with_empty_cells_is_not_filled_from_above(read, save):
     assert read("time,a,b,c|T0,1,2,3", inventory=inventory).attributes["date"].isna().sum() == 2
 
 
+def test_an_inventory_with_no_header_does_not_lose_its_first_host(read, save):
+    with pytest.raises(ValueError, match="its first line is the host 'A'; add a header"):
+        read("time,a,b,c|T0,1,2,3", inventory=save("A,r1|B,r1|C,r2", "cmdb.csv"))
+
+
 def test_errors_may_be_named_like_attributes(read):
     assert list(read("host,InvalidId,WrongRegion|a,1,2|b,3,4").times) == ["InvalidId", "WrongRegion"]
 

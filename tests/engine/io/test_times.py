@@ -76,6 +76,14 @@ def test_an_offset_is_no_end_of_a_span_even_at_a_clock_change(read):
         assert read(timed(*written[rows])).times.tolist() == times[rows].tolist()
 
 
+@pytest.mark.parametrize("date", ["%Y%m%d", "%Y-%m-%d"])
+@pytest.mark.parametrize("clock", ["%H%M", "%H%M%S"])
+def test_a_time_of_day_with_no_colons(read, date, clock):
+    times = pd.date_range("2026-03-14 22:00", periods=40, freq="5min", tz="UTC")
+    fleet = read("|".join(["date,time,cpu", *times.strftime(f"{date},{clock},1.5")]))
+    assert fleet.times.tolist() == times.tolist()
+
+
 def test_a_date_and_an_hour(read):
     fleet = read("date,hour,host,cpu|2026-03-14,23,a,1|2026-03-15,0,a,2")
     assert (fleet.values().tolist(), fleet.receipt.step_seconds) == ([[1, 2]], 3600)
