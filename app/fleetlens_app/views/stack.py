@@ -17,7 +17,7 @@ _ASPECT = 0.25  # the stack's usual height over its width
 
 
 class Stack:
-    """Spans y = 0 to ``height``, with the hosts that changed first on top."""
+    """Spans the heights ``y``, with the hosts that changed first on top."""
 
     def __init__(self, plot: figure) -> None:
         self._image = ImageLayer(plot)
@@ -35,7 +35,7 @@ class Stack:
             )
         )
 
-    def draw(self, host: Host, regimes: Regimes | None, visible: Visible, height: float) -> None:
+    def draw(self, host: Host, regimes: Regimes | None, visible: Visible, y: tuple[float, float]) -> None:
         if not (regimes and host.members):
             self._image.clear()
             self._hosts.clear()
@@ -49,16 +49,16 @@ class Stack:
         left, right = axis.edges(np.array([rows.start, rows.stop]))
         shown = labels[np.ix_(order, steps.astype(int))]
         picture = colours[shown]
-        self._image.show(picture, Viewport((left, right), (0, height), len(steps), len(order)))
-        self._name_regimes(shown, regimes, (left, right), height)
-        edges = np.linspace(0, height, len(order) + 1)
+        self._image.show(picture, Viewport((left, right), y, len(steps), len(order)))
+        self._name_regimes(shown, regimes, (left, right), y)
+        edges = np.linspace(*y, len(order) + 1)
         names = [host.members[member] for member in order]
         self._hosts.set(
             left=[left] * len(order), right=[right] * len(order), bottom=edges[:-1], top=edges[1:], host=names
         )
 
     def _name_regimes(
-        self, shown: np.ndarray, regimes: Regimes, x: tuple[float, float], height: float
+        self, shown: np.ndarray, regimes: Regimes, x: tuple[float, float], y: tuple[float, float]
     ) -> None:
         """Put each regime's letter at the point that lies deepest inside it."""
         labels = np.unique(shown)
@@ -68,7 +68,7 @@ class Stack:
         rows, columns = np.transpose([ridge[len(ridge) // 2] for ridge in ridges]) + 0.5
         self._letters.set(
             x=x[0] + (x[1] - x[0]) * columns / shown.shape[1],
-            y=height * rows / len(shown),
+            y=y[0] + (y[1] - y[0]) * rows / len(shown),
             name=[regime_name(regimes.numbers[label]) for label in labels],
         )
 

@@ -16,6 +16,7 @@ from fleetlens_app.views.time_axis import Brush, TimeAxis
 _POINTS_PER_PIXEL = 2
 _LEAST_LANE_PIXELS, _RIBBON_PIXELS = 40, 22
 _STACK_SHARE = 0.5  # of the height
+_STACK_GAP = 0.2  # of a lane, for the first one's name
 _TAP_PIXELS = 12
 
 
@@ -98,7 +99,7 @@ class Timeline:
         if host := self._state.host:
             regimes, visible = self._state.regimes, self._visible()
             self._ribbon.draw(None if host.members else regimes, visible, self._notebook.notes.names)
-            self._stack.draw(host, regimes, visible, self._top)
+            self._stack.draw(host, regimes, visible, (_STACK_GAP, self._top))
 
     def _draw_score(self) -> None:
         judgement = self._state.judgement
