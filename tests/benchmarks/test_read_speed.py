@@ -54,13 +54,17 @@ def test_long_csv(tmp_path, record, labelled):
     assert ours <= 2 * peer + 1
 
 
-def test_wide_parquet(tmp_path, record):
+@pytest.mark.parametrize("dictionaries", [True, False])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_wide_parquet(tmp_path, record, dtype, dictionaries):
     path = tmp_path / "cpu.parquet"
-    values = np.random.default_rng(0).random((STEPS, 100_000), np.float32)
+    values = np.random.default_rng(0).random((STEPS, 100_000), dtype)
     ids = [f"web-{number:06d}" for number in range(values.shape[1])]
-    pq.write_table(pa.table({"id": ids, **{f"t{step}": row for step, row in enumerate(values)}}), path)
+    table = pa.table({"id": ids, **{f"t{step}": row for step, row in enumerate(values)}})
+    pq.write_table(table, path, use_dictionary=dictionaries)
     ours, peer = seconds(lambda: fl.read(path)), seconds(lambda: pq.read_table(path))
-    record("read Parquet, 100,000 × 1,000", ours=ours, read_table=peer, ratio=ours / peer)
+    job = f"read Parquet, 100,000 × 1,000 {dtype}, {'with' if dictionaries else 'no'} dictionaries"
+    record(job, ours=ours, read_table=peer, ratio=ours / peer)
     assert ours <= 2 * peer
 
 

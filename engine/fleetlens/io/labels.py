@@ -76,7 +76,7 @@ def parse_label_sets(names: Sequence[str]) -> pd.DataFrame | None:
             for label, in_quotes, bare in (_LABEL.findall(match[2]) if match else ())
         }
         if match and (metric := match[1].strip()) and words.key(metric) not in words.VALUE:
-            # Within an expression, as in rate(sent_total{…}[5m]), the name is no longer a counter's.
+            # Within an expression, as in rate(sent_total{…}[5m]), the name is a rate's and not a counter's.
             labels.setdefault(METRIC, metric + match[3] * (metric.count("(") > metric.count(")")))
         sets.append(labels or {HOST: name})
     return label_table(sets)
