@@ -38,7 +38,7 @@ def healthy_fleet(n_hosts: int = 2000, n_steps: int = 1440, *, noise: str = "nor
         return (typical + scatter * rng.standard_normal(n_hosts)).astype(np.float32)[:, None]
 
     values = by_host(25, 60, 2) + by_host(0, 15, 1) * np.cos((hours - by_host(0, 24, 0.2)) * np.pi / 12)
-    clock = hours - by_host(0, 8, rng.choice([0, 0.03, 0.2]))
+    clock = hours - by_host(0, 8, float(rng.choice([0, 0.03, 0.2])))
     working = (inventory["role"] == "batch").to_numpy()[:, None] & (clock % 8 < 3)
     backup = (inventory["role"] == "db").to_numpy()[:, None] & (clock > 1) & (clock < 3)
     values += by_host(15, 30, 2) * (working | backup)

@@ -11,16 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from threadpoolctl import ThreadpoolController
 
 from fleetlens import progress
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # All of fastmath but its promise that no value is NaN or infinite.
 _FASTMATH = {"reassoc", "contract", "nsz", "arcp"}
@@ -29,7 +25,7 @@ _thread_limit: ContextVar[int] = ContextVar("thread_limit", default=vars(numba.c
 _pool = ThreadPoolExecutor(max(_thread_limit.get(), 4), thread_name_prefix="fleetlens")
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile with Numba. A kernel may call only kernels of its own file: Numba's cache misses the rest."""
     compile_ = numba.njit(nogil=True, cache=True, fastmath=_FASTMATH, error_model="numpy")
     return cast(Function, compile_(function))
@@ -49,7 +45,7 @@ def thread_limit() -> int:
     return _thread_limit.get()
 
 
-def map_threads(
+def map_threads[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], stage: str | None = None
 ) -> list[Result]:
     """``[function(item) for item in items]`` on several threads, cancellable between items.
@@ -81,7 +77,7 @@ def map_threads(
     return results
 
 
-def map_chunks(
+def map_chunks[Result](
     function: Callable[[slice], Result], length: int, size: int, stage: str | None = None
 ) -> list[Result]:
     """`map_threads` over consecutive slices of ``range(length)``, the same for any number of threads."""

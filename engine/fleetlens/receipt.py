@@ -6,6 +6,8 @@ from zoneinfo import ZoneInfo
 
 from fleetlens.names import listing
 
+PARTIAL = "Data is missing: the server could not reach all of its storage. Hosts and findings may be absent."
+
 
 @dataclass(frozen=True)
 class Receipt:
@@ -22,6 +24,7 @@ class Receipt:
     conflicts: int = 0  # those duplicates that had another value
     counters: tuple[str, ...] = ()  # metrics that were turned into rates
     resets: int = 0
+    partial: bool = False  # the server said that it could not reach all of the data
     inventory: str | None = None  # how the inventory matched
     notes: tuple[str, ...] = ()
 
@@ -41,6 +44,7 @@ class Receipt:
         metrics = [f"{name} ({self.units[name]})" if name in self.units else name for name in self.metrics]
         lines = [
             ("Source", listing(self.sources)),
+            ("Warning", PARTIAL if self.partial else ""),
             ("Layout", self.layout),
             ("Columns", self._roles()),
             ("Hosts", f"{self.hosts:,}"),

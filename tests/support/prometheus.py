@@ -13,19 +13,28 @@ from support.serving import free_port, listening
 START = 1_773_478_800  # 2026-03-14 09:00 UTC
 
 
+def _lines(series, step, times, unit=1):
+    for name, values in series.items():
+        seconds = (times or {}).get(name, range(START, START + step * len(values), step))
+        yield from (
+            f"{name} {value} {unit * second}\n" for value, second in zip(values, seconds, strict=True)
+        )
+
+
 @contextmanager
-def prometheus(folder, series, step=60, flags=(), prefix=""):
-    """Serve `series`, a mapping such as {'cpu{instance="a"}': values}; the first value is at START."""
+def prometheus(folder, series, step=60, flags=(), prefix="", times=None, config="", auth=None):
+    """Serve `series`, a mapping such as {'cpu{instance="a"}': values}; the first value is at START.
+
+    `times` may give the epoch seconds of any series' values. In `config`, {port} is the server's own.
+    """
     if not (shutil.which("prometheus") and shutil.which("promtool")):
         unavailable("prometheus and promtool are not on PATH")
     with (folder / "samples.om").open("w") as file:
-        for name, values in series.items():
-            file.writelines(f"{name} {value} {START + step * row}\n" for row, value in enumerate(values))
-        file.write("# EOF\n")
+        file.writelines([*_lines(series, step, times), "# EOF\n"])
     backfill = ["promtool", "tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=1000h"]
     subprocess.run([*backfill, folder / "samples.om", folder / "data"], check=True, capture_output=True)
-    (folder / "config.yml").write_text("scrape_configs: []\n")
     port = free_port()
+    (folder / "config.yml").write_text(config.format(port=port))
     command = [
         "prometheus",
         f"--config.file={folder / 'config.yml'}",
@@ -36,8 +45,32 @@ def prometheus(folder, series, step=60, flags=(), prefix=""):
         *flags,
     ]
     with listening(command, port, prefix) as server:
-        for _ in range(600):
-            if requests.get(f"{server.url}/-/ready", timeout=30).status_code != 503:
-                break
-            time.sleep(0.05)
+        wait_for(lambda: requests.get(f"{server.url}/-/ready", timeout=30, auth=auth).status_code != 503)
         yield server.url
+
+
+@contextmanager
+def victoria_metrics(folder, series, step=60, times=None):
+    """As `prometheus`."""
+    if not shutil.which("victoria-metrics"):
+        unavailable("there is no victoria-metrics on PATH")
+    port = free_port()
+    flags = [f"-storageDataPath={folder}", "-retentionPeriod=100y", f"-httpListenAddr=127.0.0.1:{port}"]
+    with listening(["victoria-metrics", *flags], port) as server:
+        samples = "".join(_lines(series, step, times, unit=1000))
+        requests.post(f"{server.url}/api/v1/import/prometheus", samples, timeout=60).raise_for_status()
+
+        def holds_all():
+            requests.get(f"{server.url}/internal/force_flush", timeout=60)
+            stored = requests.get(f"{server.url}/api/v1/export/csv?format=__value__&match[]={{__name__!=''}}")
+            return stored.text.count("\n") == samples.count("\n")
+
+        wait_for(holds_all)
+        yield server.url
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "the server never got there"
+        time.sleep(0.05)

@@ -53,7 +53,7 @@ class RegimeModel(NamedTuple):
             *self.subspace.statistics(fill_gaps(centred, self.precision)),
             surprises(self.predictor.errors(centred)),
         )
-        spe, t2, surprise = map(Limit.scores, self.limits, statistics)
+        spe, t2, surprise = map(Limit.scores, self.limits, statistics, strict=True)
         return np.array([spe, t2, np.where(np.isnan(surprise), np.maximum(spe, t2), surprise)])
 
     def likelihoods(self, values: np.ndarray) -> Likelihoods:
@@ -99,7 +99,7 @@ def learn_regime(values: np.ndarray, rows: np.ndarray, n_components: int | float
     )
     peaks = np.minimum(np.square(errors[0]).max(axis=1), surprise)
     thresholds *= max((spike_reach(peaks, thresholds[2]) + n) / thresholds[2], 1)
-    limits = list(map(limit_at, thresholds, (spe, t2, surprise)))
+    limits = list(map(limit_at, thresholds, (spe, t2, surprise), strict=True))
     return RegimeModel(
         mean.astype(np.float32), spread.astype(np.float32), subspace, precision, predictor, limits
     )

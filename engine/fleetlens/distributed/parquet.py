@@ -147,7 +147,7 @@ class _ValueReader:
     metric: str
     options: ReadOptions
 
-    def probe(self, part: Path, rows: np.ndarray | slice) -> "_Probe | None":
+    def probe(self, part: Path, rows: np.ndarray | slice) -> _Probe | None:
         """All that some rows tell of the metric, but not their values; None if they have none."""
         if (found := self._assemble(part, rows)) is None:
             return None

@@ -1,6 +1,6 @@
 """The parts of a fleet as one set of hosts, one grid and a matrix for each metric."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, takewhile
 
@@ -10,11 +10,12 @@ import pandas as pd
 from fleetlens import progress
 from fleetlens.io import errors
 from fleetlens.io.cells import Placed, Tally, fill, finish
-from fleetlens.io.counters import is_counter, to_rates
+from fleetlens.io.counters import hint, is_counter
 from fleetlens.io.errors import NoValues, Unreadable, quoted
 from fleetlens.io.grid import Grid, choose_grid
-from fleetlens.io.inventory import match_hosts
+from fleetlens.io.inventory import endpoints, match_hosts
 from fleetlens.io.options import ReadOptions, step_seconds
+from fleetlens.io.rates import Rates, scrape_steps, to_rates
 from fleetlens.io.series import Part
 from fleetlens.io.times import NO_TIME, SECOND
 from fleetlens.io.units import implied_unit, scale_of
@@ -61,7 +62,7 @@ def assemble(parts: list[Part], options: ReadOptions, notes: list[str]) -> Assem
                 samples, slots = grid.slots(ticks, samples)
             rows = samples.rows if part is parts[0] else hosts[samples.rows]
             pieces.setdefault(str(metric), []).append(
-                Placed(rows, slots, samples.values, ticks, samples.times)
+                Placed(rows, slots, samples.values, ticks, samples.times, samples.taken)
             )
     first, count = _extent(pieces, len(attributes))
     units = _units(parts, pieces)
@@ -70,15 +71,17 @@ def assemble(parts: list[Part], options: ReadOptions, notes: list[str]) -> Assem
     asked = options.get("counters")
     if unknown := [metric for metric in asked or () if metric not in pieces]:
         raise unknown_name("metric", unknown[0], pieces)
-    values, tally, counters, resets = {}, Tally(), [], 0
+    types = {family: kind for part in parts for family, kind in part.types.items()}
+    repeating = {metric for part in parts if part.repeats for metric in part.metrics}
+    values, tally, counters, resets, dips = {}, Tally(), [], 0, 0
     for done, (metric, placed) in enumerate(pieces.items()):
         progress.report("Aligning the series", done / len(pieces))
         matrix = fill(placed, (len(attributes), count), tally)
-        if grid and (is_counter(metric, matrix) if asked is None else metric in asked):
-            matrix, found = to_rates(matrix, _seconds(placed, matrix.shape, grid))
+        if grid and (is_counter(hint(metric, types, pieces), matrix) if asked is None else metric in asked):
+            rates = _rates(matrix, placed, grid, metric in repeating)
+            matrix, resets, dips = rates.values, resets + rates.resets, dips + rates.dips
             units[metric] += "/s" if kind == "clock" else "/step"
             counters.append(metric)
-            resets += found
         values[metric] = finish(matrix, tally)
     if tally.gaps == len(attributes) * count * len(values):
         raise NoValues
@@ -91,6 +94,11 @@ def assemble(parts: list[Part], options: ReadOptions, notes: list[str]) -> Assem
         notes.append(
             f"Averaged {counted(tally.averaged, 'sample')} into steps that had one; "
             "set step to keep them apart."
+        )
+    if dips:
+        notes.append(
+            f"Counters dipped {counted(dips, 'time')} by too little for a restart, as when replicas switch; "
+            "the rate before each was kept."
         )
     if tally.infinite:
         notes.append(f"Left out {counted(tally.infinite, 'infinite value')}.")
@@ -119,7 +127,9 @@ def _hosts(parts: list[Part]) -> tuple[pd.DataFrame, list[np.ndarray]]:
         if len(new) and len(free) and {part.stem} != set(hosts):
             pairs = match_hosts(hosts[new], attributes.index[free])
             pairs = pairs[~pairs["host"].duplicated(keep=False) & ~pairs["row"].duplicated(keep=False)]
-            place[new[pairs["host"]]] = free[pairs["row"]]
+            ours, theirs = new[pairs["host"]], free[pairs["row"]]
+            same = ~_are_rivals(part, ours, theirs, zip(parts, places, strict=False))
+            place[ours[same]] = theirs[same]
         ids = attributes.index.append(hosts[place < 0])
         place[place < 0] = np.arange(len(attributes), len(ids))
         attributes, added = attributes.reindex(ids), part.attributes.set_axis(ids[place]).reindex(ids)
@@ -130,6 +140,23 @@ def _hosts(parts: list[Part]) -> tuple[pd.DataFrame, list[np.ndarray]]:
                 attributes[name] = attributes[name].astype(object).fillna(added[name]).infer_objects()
         places.append(place)
     return attributes, places
+
+
+def _are_rivals(
+    part: Part, rows: np.ndarray, places: np.ndarray, earlier: Iterable[tuple[Part, np.ndarray]]
+) -> np.ndarray:
+    """Which of a part's ``rows`` would meet, in those ``places``, the same metric from another port or path.
+
+    db0:9100 and db0:9121 are one machine's two exporters, but two sources of one metric at once are not.
+    """
+    rivals = np.zeros(len(rows), bool)
+    for other, other_places in earlier:
+        if (part.metrics.keys() & other.metrics.keys()) - {None} and not _follow(part, other):
+            theirs = pd.Series(endpoints(other.attributes.index), other_places).reindex(places)
+            rivals |= theirs.notna().to_numpy() & (
+                theirs.to_numpy() != endpoints(part.attributes.index[rows])
+            )
+    return rivals
 
 
 def _name_metrics(parts: list[Part], host_places: Sequence[np.ndarray], notes: list[str]) -> None:
@@ -159,8 +186,11 @@ def _continues(one: Part, hosts: np.ndarray, other: Part, other_hosts: np.ndarra
     """Whether two parts have no host in common, or follow one another in time."""
     if len({one.units[None], other.units[None]} - {""}) > 1:
         return False
-    if not np.isin(hosts, other_hosts).any():
-        return True
+    return not np.isin(hosts, other_hosts).any() or _follow(one, other)
+
+
+def _follow(one: Part, other: Part) -> bool:
+    """Whether one part ends before the other starts."""
     if one.axis.kind == "categories":
         return False
     spans = [part.axis.ticks[part.axis.ticks != NO_TIME] for part in (one, other)]
@@ -222,6 +252,17 @@ def _times(grid: Grid, first: int, count: int, clock: bool, notes: list[str]) ->
     return pd.RangeIndex(
         start // SECOND, (start + count * grid.step) // SECOND, grid.step // SECOND, name="step"
     )
+
+
+def _rates(counts: np.ndarray, pieces: list[Placed], grid: Grid, repeats: bool) -> Rates:
+    if not repeats:
+        return to_rates(counts, _seconds(pieces, counts.shape, grid))
+    if all(piece.taken is not None and np.isfinite(piece.taken).any() for piece in pieces):
+        seconds = fill(
+            [replace(piece, values=np.asarray(piece.taken)) for piece in pieces], counts.shape, Tally()
+        )
+        return to_rates(np.where(np.isnan(seconds), np.nan, counts), seconds, repeats=True)
+    return to_rates(counts, scrape_steps(counts) * (grid.step / SECOND), repeats=True)
 
 
 def _seconds(pieces: list[Placed], shape: tuple[int, ...], grid: Grid) -> np.ndarray:

@@ -21,8 +21,9 @@ class Placed:
     values: np.ndarray
     ticks: np.ndarray  # of the axis
     times: np.ndarray  # places on it
+    taken: np.ndarray | None = None  # as in `Samples`
 
-    def listed(self) -> "Placed":
+    def listed(self) -> Placed:
         """The samples that have a value, one by one."""
         known = ~np.isnan(self.values)
         if self.values.ndim == 1 and known.all():

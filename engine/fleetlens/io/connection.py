@@ -1,5 +1,6 @@
 """HTTP to a Prometheus server: credentials, time-outs, retries and cancelling."""
 
+import json
 import os
 import queue
 import threading
@@ -65,9 +66,18 @@ class Connection:
             _wait(pause)
         return self._attempt(form)
 
+    def metric_types(self) -> dict[str, str]:
+        """The type of each metric family on which the targets agree. Many servers and proxies give none."""
+        try:
+            families = json.loads(b"".join(self._pieces("GET", "metadata", {})))["data"]
+            kinds = {family: {entry["type"] for entry in entries} for family, entries in families.items()}
+        except ValueError, LookupError, TypeError, AttributeError:
+            return {}
+        return {family: str(kind.pop()).lower() for family, kind in kinds.items() if len(kind) == 1}
+
     def _attempt(self, form: dict[str, str]) -> Reply:
         try:
-            reply = parse_reply(self._pieces(form))
+            reply = parse_reply(self._pieces("POST", "query_range", form))
         except Unreadable as error:
             message = self._masked(str(error))
             too_large = "too many samples" in message or "exceeded maximum resolution" in message
@@ -81,7 +91,7 @@ class Connection:
             text = text.replace(secret, "***") if len(secret) > 3 else text
         return text
 
-    def _pieces(self, form: dict[str, str]) -> Iterator[bytes]:
+    def _pieces(self, method: str, endpoint: str, form: dict[str, str]) -> Iterator[bytes]:
         """The reply's body. Another thread fetches it, so that a silent server can be cancelled."""
         pieces: queue.Queue[bytes | Exception | None] = queue.Queue(maxsize=8)
         unwanted = threading.Event()
@@ -95,7 +105,7 @@ class Connection:
 
         def fetch() -> None:
             try:
-                all(map(offer, self._download(form)))
+                all(map(offer, self._download(method, endpoint, form)))
                 offer(None)
             except Exception as error:
                 offer(error)
@@ -115,12 +125,13 @@ class Connection:
         finally:
             unwanted.set()
 
-    def _download(self, form: dict[str, str]) -> Iterator[bytes]:
+    def _download(self, method: str, endpoint: str, form: dict[str, str]) -> Iterator[bytes]:
         host = urlsplit(self._address).netloc
         try:
-            with self._session.post(
-                self._address + "/api/v1/query_range",
-                form,
+            with self._session.request(
+                method,
+                f"{self._address}/api/v1/{endpoint}",
+                data=form,
                 headers=self._headers,
                 auth=lambda request: request,  # or ~/.netrc would replace the credentials
                 timeout=(_CONNECT_SECONDS, self._timeout + 1),

@@ -15,13 +15,12 @@ from fleetlens.io import errors, parquet
 from fleetlens.io.errors import Unreadable, opening, size_text
 from fleetlens.io.frames import frame_columns
 from fleetlens.io.options import ReadOptions, Source
-from fleetlens.io.prometheus import Reply, openmetrics_rows, parse_reply
+from fleetlens.io.prometheus import Reply, parse_reply
 from fleetlens.io.table import Table, numbered
 from fleetlens.io.trimming import trim
 
 _PIECE = 2**22
 _JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[{\]])')
-_OPENMETRICS = re.compile(rb"# (TYPE|HELP) \w")
 
 
 def name_of(source: Source) -> str:
@@ -74,7 +73,7 @@ def _read_file(path: Path, table: Table, options: ReadOptions) -> list[Table] | 
             return [table]
         data = _unpacked(file, size) if start.startswith(b"\x1f\x8b") else path
 
-    from fleetlens.io import text, workbook  # their libraries are of no use to Parquet
+    from fleetlens.io import openmetrics, text, workbook  # their libraries are of no use to Parquet
 
     if not (start := next(text.pieces(data), b"")):
         raise Unreadable("it is empty")
@@ -85,8 +84,8 @@ def _read_file(path: Path, table: Table, options: ReadOptions) -> list[Table] | 
     data = text.as_utf8(data, options.get("encoding"), table.notes)
     if _JSON.match(start := next(text.pieces(data), b"")):
         return parse_reply(text.pieces(data))
-    if _OPENMETRICS.match(start):
-        text.read_rows(openmetrics_rows(b"".join(text.pieces(data)).decode(errors="replace")), table)
+    if openmetrics.START.match(start):
+        openmetrics.read_openmetrics(b"".join(text.pieces(data)).decode(errors="replace"), table)
     else:
         text.read_delimited(data, table, options.get("separator"))
     return [table]

@@ -25,6 +25,6 @@ def _arrow(column: pd.Series | pd.Index) -> pa.ChunkedArray:
         column = pd.PeriodIndex(column).to_timestamp()
     try:
         cells = pa.array(column, from_pandas=True)
-    except (pa.ArrowException, TypeError, OverflowError):  # objects of several types
+    except pa.ArrowException, TypeError, OverflowError:  # objects of several types
         cells = pa.array(column.astype("str"), from_pandas=True)
     return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])

@@ -32,6 +32,11 @@ def _spellings(names: pd.Index) -> Iterator[tuple[pd.Index, pd.Index]]:
     )
 
 
+def endpoints(names: pd.Index) -> np.ndarray:
+    """The port and path of each name, which `match_hosts` passes over."""
+    return names.str.replace(r"^(?:https?://)?(?:\[.*\]|[^:/]*)", "", regex=True).to_numpy(object)
+
+
 def match_hosts(hosts: pd.Index, names: pd.Index) -> pd.DataFrame:
     """Pairs of a place in ``hosts`` ("host") and one in ``names`` ("row"), by the closest spelling."""
     left, pairs = np.ones(len(hosts), bool), []

@@ -15,6 +15,8 @@ METRIC = "__name__"
 
 _LABEL_SET = re.compile(r"([^{}]*)\{(.*)\}([^{}]*)", re.DOTALL)
 _LABEL = re.compile(r'\s*"?([\w.\-/ ]+?)"?\s*[=:]\s*(?:"((?:[^"\\]|\\.)*)"|([^,"]*))\s*(?:,|$)')
+# Prometheus 3 writes a name with dots in quotes, among the labels: {"mem.used",instance="a"}.
+_QUOTED_NAME = re.compile(r'^((?:(?:[^",]++|"(?:[^"\\]|\\.)*+")++,)*?\s*)("(?:[^"\\]|\\.)*+")(?=\s*(?:,|$))')
 _TAGS = re.compile(r"[\w.-]+(?:=|:(?!\d+$))[^,{}]*(?:, ?[\w.-]+[=:][^,{}]*)*")  # but not host:port
 _NUMBERED = re.compile(r"[-.]\d+|(?<=[a-z])0\d+")
 _SECOND_LEVEL = re.compile(r'\{host="(.*)"\}')
@@ -71,9 +73,10 @@ def parse_label_sets(names: Sequence[str]) -> pd.DataFrame | None:
     sets = []
     for name in names:
         match = _LABEL_SET.fullmatch(name)
+        inside = _QUOTED_NAME.sub(rf"\1{METRIC}=\2", match[2]) if match else ""
         labels = {
             label: re.sub(r"\\(.)", r"\1", in_quotes) or bare.strip()
-            for label, in_quotes, bare in (_LABEL.findall(match[2]) if match else ())
+            for label, in_quotes, bare in _LABEL.findall(inside)
         }
         if match and (metric := match[1].strip()) and words.key(metric) not in words.VALUE:
             # Within an expression, as in rate(sent_total{…}[5m]), the name is a rate's and not a counter's.

@@ -1,5 +1,6 @@
 """Range queries against a live Prometheus, split to stay inside its limits."""
 
+import json
 import math
 import re
 import time
@@ -8,12 +9,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Unpack
 
+import numpy as np
 import pandas as pd
 
 from fleetlens import progress
 from fleetlens.fleet import Fleet
 from fleetlens.io.connection import Connection, Overloaded
+from fleetlens.io.counters import hint
 from fleetlens.io.errors import Unreadable, naming
+from fleetlens.io.labels import METRIC
 from fleetlens.io.options import ReadOptions, step_seconds
 from fleetlens.io.prometheus import Reply
 from fleetlens.io.reader import read_replies
@@ -26,6 +30,10 @@ _SAMPLES_PER_REQUEST = 5_000_000  # a tenth of its default limit
 _FIRST_STEPS = 16  # the first request is small, and shows how many series there are
 _AUTOMATIC_STEPS = 1_100
 _ROUND_SECONDS = (15, 30, 60, 120, 300, 600, 900, 1_800, 3_600, 7_200, 21_600, 86_400)
+_EXACT_STEPS = {"nocache": "1"}  # or VictoriaMetrics moves a request's steps to suit its cache
+_SELECTOR = re.compile(
+    r"""([\w:.]*)\s*(?:\{((?:[^"'`}]|"(?:[^"\\]|\\.)*"|'[^']*'|`[^`]*`)*)\})?(\s*offset\s+\S+)?"""
+)
 
 
 @dataclass(frozen=True)
@@ -67,7 +75,15 @@ def read_prometheus(
     grid = _grid(last, _epoch_seconds(end, options.get("zone")), step_seconds(options))
     options["step"] = grid.step / 1000
     with Connection(url, timeout) as connection, naming("Prometheus"):
-        replies = [reply for text in queries for reply in _replies(connection, text, grid)]
+        answers = {text: list(_replies(connection, text, grid)) for text in queries}
+        replies = [reply for answer in answers.values() for reply in answer]
+        asked = options.get("counters")
+        types = replies[0].types = connection.metric_types() if asked is None else {}
+        names = {labels[METRIC] for reply in replies for labels, _ in reply.series}
+        for name in names:
+            if hint(name, types, names) if asked is None else any(each.startswith(name) for each in asked):
+                for text, answer in answers.items():
+                    _add_sample_times(connection, text, name, answer, grid)
     return read_replies(replies, "Prometheus", **options)
 
 
@@ -81,14 +97,14 @@ def _replies(connection: Connection, query: str, grid: _Grid) -> Iterator[Reply]
         progress.report("Querying Prometheus", 1 - stop / grid.count)
         start = max(stop - min(size, most), 0)
         try:
-            reply = connection.range_query({"query": pinned, **grid.form(start, stop)})
+            reply = connection.range_query({"query": pinned, **grid.form(start, stop), **_EXACT_STEPS})
         except Overloaded:
             most = (stop - start) // 4 or (stop - start) // 2
             if not most:
                 raise
             continue
         for labels, _ in reply.series:
-            labels.setdefault("__name__", " ".join(query.split()))
+            labels.setdefault(METRIC, " ".join(query.split()))
         matched = max(matched, len(reply.series))
         if matched * grid.count > MAX_SAMPLES:
             raise Unreadable(
@@ -99,6 +115,36 @@ def _replies(connection: Connection, query: str, grid: _Grid) -> Iterator[Reply]
         if not stop and not matched:
             reply.notes.append(f"No series matched {query}.")
         yield reply
+
+
+def _add_sample_times(
+    connection: Connection, query: str, name: str, replies: list[Reply], grid: _Grid
+) -> None:
+    """Ask when the samples of a raw counter were scraped. An expression's result has no such times."""
+    counters = [
+        (reply, place, labels, samples)
+        for reply in replies
+        for place, (labels, samples) in enumerate(reply.series)
+        if labels[METRIC] == name
+    ]
+    if not (counters and (selector := _SELECTOR.fullmatch(query))):
+        return
+    if not selector[1]:  # `timestamp` drops the name, so it takes one metric at a time
+        query = f"{{{METRIC}={json.dumps(name)},{selector[2]}}}{selector[3] or ''}"
+    scraped: dict[frozenset[tuple[str, str]], list[np.ndarray]] = {}
+    for reply in _replies(connection, f"timestamp({query})", grid):
+        replies[0].partial |= reply.partial
+        for labels, samples in reply.series:
+            scraped.setdefault(_identity(labels), []).insert(0, samples)
+    for reply, place, labels, samples in counters:
+        steps, times = np.concatenate(scraped.get(_identity(labels), [np.full((1, 2), np.nan)])).T
+        at = np.searchsorted(steps, samples[:, 0]).clip(max=len(steps) - 1)
+        taken = np.where(steps[at] == samples[:, 0], times[at], np.nan)
+        reply.series[place] = labels, np.column_stack([samples, taken])
+
+
+def _identity(labels: dict[str, str]) -> frozenset[tuple[str, str]]:
+    return frozenset(pair for pair in labels.items() if pair[0] != METRIC)
 
 
 def _grid(last: str | float, end: float, step: float | None) -> _Grid:
@@ -122,5 +168,5 @@ def _epoch_seconds(end: str | datetime | None, zone: str | None) -> float:
     try:
         moment = pd.to_datetime(end, format="ISO8601")
         return (moment if moment.tz else moment.tz_localize(zone or "UTC")).timestamp()
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         raise ValueError(f"Set the end to a time such as 2026-03-14T09:00, not {end!r}.") from None

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import Literal, TypeAlias, TypedDict
+from typing import Literal, TypedDict
 from zoneinfo import available_timezones
 
 import pandas as pd
 
 from fleetlens.names import unknown_name
 
-Source: TypeAlias = str | PathLike[str] | pd.DataFrame
+type Source = str | PathLike[str] | pd.DataFrame
 
 ROLES = ("time", "host", "metric", "value", "attribute", "ignore")
 

@@ -6,7 +6,7 @@ arrive, and only what is left of the reply, its labels and messages, is parsed a
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -27,17 +27,19 @@ from fleetlens.receipt import counted
 _START = re.compile(rb'"values"\s*:\s*(?=\[\s*\[)')
 _LONGEST_START = 256
 _NOT_A_REPLY = "it is not a complete reply to a Prometheus range query"
-_SAMPLE_LINE = re.compile(
-    r'(?m)^([A-Za-z_:][\w:]*)(\{(?:[^"}\n]++|"(?:[^"\\\n]++|\\.)*+")*+\})? +(\S+) +(\d\S*)'
-)
 
 
 @dataclass
 class Reply:
-    """Series, each with its labels and a (samples, 2) array of epoch seconds and values."""
+    """Series, each with its labels and a (samples, 2) array of epoch seconds and values.
+
+    A range query gives the time of a step. A third column, if there is one, gives that of its sample.
+    """
 
     series: list[tuple[dict[str, str], np.ndarray]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    types: dict[str, str] = field(default_factory=dict)  # by metric family
+    partial: bool = False  # some of the server's storage did not answer
 
 
 def parse_reply(pieces: Iterable[bytes]) -> Reply:
@@ -89,7 +91,7 @@ def _reply(document: dict[str, Any], arrays: list[np.ndarray]) -> Reply:
     data = document["data"]
     if (kind := data.get("resultType")) in ("vector", "scalar", "string"):
         raise Unreadable(f"it answers an instant query with a {kind}; use a range query")
-    reply = Reply()
+    reply = Reply(partial=bool(document.get("isPartial")))
     for key, verb in (("warnings", "warns"), ("infos", "remarks")):
         reply.notes += [f"Prometheus {verb}: {str(text).rstrip('.')}." for text in document.get(key) or ()]
     if histograms := sum("histograms" in series for series in data["result"]):
@@ -100,7 +102,7 @@ def _reply(document: dict[str, Any], arrays: list[np.ndarray]) -> Reply:
     return reply
 
 
-def part_of(replies: Iterable[Reply], name: str, stem: str, notes: list[str]) -> Part:
+def part_of(replies: Sequence[Reply], name: str, stem: str, notes: list[str]) -> Part:
     """The replies to one query, which may have been split by time or by series, as part of a fleet."""
     pieces: dict[frozenset[tuple[str, str]], list[np.ndarray]] = {}
     sets = {}
@@ -111,8 +113,9 @@ def part_of(replies: Iterable[Reply], name: str, stem: str, notes: list[str]) ->
             pieces.setdefault(key, []).append(samples)
             sets[key] = labels
     if not pieces:
+        causes = ["the server’s answer is partial"] if any(reply.partial for reply in replies) else notes
         raise Unreadable(
-            "no series matched the query" + "".join(f" ({note.rstrip('.')})" for note in notes[:1])
+            "no series matched the query" + "".join(f" ({note.rstrip('.')})" for note in causes[:1])
         )
     # Of two samples for one cell the later is kept, so a series comes after the stale one that it replaces.
     arrays = sorted(
@@ -124,17 +127,14 @@ def part_of(replies: Iterable[Reply], name: str, stem: str, notes: list[str]) ->
     if times.min() < 0 or np.abs(seconds).max() > 1e11:
         raise Unreadable(_NOT_A_REPLY)
     values = np.concatenate([samples[:, 1] for _, samples in arrays])
-    measure = Measure(None, Samples(rows, times.astype(np.int32), values), np.full(len(pieces), "", object))
+    taken = None
+    if any(samples.shape[1] > 2 for _, samples in arrays):
+        taken = np.concatenate([s[:, 2] if s.shape[1] > 2 else np.full(len(s), np.nan) for _, s in arrays])
+    measure = Measure(
+        None, Samples(rows, times.astype(np.int32), values, taken), np.full(len(pieces), "", object)
+    )
     axis = Axis("clock", np.rint(seconds * SECOND).astype(np.int64))
-    return identify(name, stem, axis, label_table(list(sets.values())), [measure], notes)
-
-
-def openmetrics_rows(text: str) -> list[list[str]]:
-    """The timed samples of an OpenMetrics file, as ``promtool`` backfills them, as a long table."""
-    samples = _SAMPLE_LINE.findall(text)
-    if not samples:
-        raise Unreadable("its samples have no times; save the reply to a range query instead")
-    return [
-        ["series", "value", "time"],
-        *([name + (labels or "{}"), *rest] for name, labels, *rest in samples),
-    ]
+    part = identify(name, stem, axis, label_table(list(sets.values())), [measure], notes)
+    part.types = {family: kind for reply in replies for family, kind in reply.types.items()}
+    part.repeats = True
+    return part

@@ -56,7 +56,7 @@ def read(source: Source | Sequence[Source], **options: Unpack[ReadOptions]) -> F
     return reading.fleet()
 
 
-def read_replies(replies: Iterable[Reply], name: str, **options: Unpack[ReadOptions]) -> Fleet:
+def read_replies(replies: Sequence[Reply], name: str, **options: Unpack[ReadOptions]) -> Fleet:
     """The parsed replies to one Prometheus query as a fleet. ``name`` also names a metric that has none."""
     reading = _Reading(options)
     with naming(name):
@@ -87,10 +87,12 @@ class _Reading:
         self.column_names: list[str] = []
         self.layouts: list[str] = []
         self.columns: str | None = None
+        self.partial = False
 
-    def add_replies(self, replies: Iterable[Reply], name: str, stem: str) -> None:
+    def add_replies(self, replies: Sequence[Reply], name: str, stem: str) -> None:
         self.notes.append((name, []))
         self.parts.append(part_of(replies, name, stem, self.notes[-1][1]))
+        self.partial |= any(reply.partial for reply in replies)
         self.layouts.append("a reply to a Prometheus range query")
 
     def add_table(self, table: Table) -> None:
@@ -124,6 +126,7 @@ class _Reading:
             layout="; ".join(dict.fromkeys(self.layouts)),
             roles=self.roles,
             columns=self.columns,
+            partial=self.partial,
             host_label=self.parts[0].host_label or assembly.receipt.host_label,
             inventory=". ".join(matches) or None,
             notes=(*self._source_notes(), *notes),
@@ -144,7 +147,7 @@ class _Reading:
     def read(self, plan: Plan) -> None:
         plan.table.notes += plan.notes
         reader = TableReader(plan, self.options)
-        self.parts.append(reader.read())
+        self.parts.append(replace(reader.read(), types=plan.table.types))
         self.roles |= plan.shown()
         self.layouts.append(reader.layout)
         self.columns = self.columns or reader.columns

@@ -1,6 +1,6 @@
 """Labelled series, the form that every layout takes, and how they become hosts and metrics."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -28,24 +28,31 @@ class Samples:
     rows: np.ndarray
     times: np.ndarray  # places on an Axis
     values: np.ndarray
+    taken: np.ndarray | None = None  # the epoch seconds of each, where those are not the axis' own
 
     @property
     def dense(self) -> bool:
         return self.values.ndim == 2
 
-    def listed(self) -> "Samples":
+    def listed(self) -> Samples:
         """The same samples, one by one."""
         if not self.dense:
             return self
         rows, columns = np.nonzero(~np.isnan(self.values))
         return Samples(self.rows[rows], self.times[columns], self.values[rows, columns])
 
-    def at_times(self, kept: np.ndarray) -> "Samples":
+    def at_times(self, kept: np.ndarray) -> Samples:
         """The samples at those places on the axis that are ``kept``."""
         if kept.all():
             return self
         keep = kept[self.times]
-        return Samples(self.rows if self.dense else self.rows[keep], self.times[keep], self.values[..., keep])
+        return Samples(self.rows, self.times[keep], self.values[:, keep]) if self.dense else self.take(keep)
+
+    def take(self, chosen: np.ndarray) -> Samples:
+        """Some of the samples, or some rows of the matrix."""
+        times = self.times if self.dense else self.times[chosen]
+        taken = None if self.taken is None else self.taken[chosen]
+        return Samples(self.rows[chosen], times, self.values[chosen], taken)
 
 
 @dataclass
@@ -68,6 +75,8 @@ class Part:
     host_label: str | None = None  # the Prometheus label that named the hosts
     metrics: dict[str | None, Samples] = field(default_factory=dict)
     units: dict[str | None, str] = field(default_factory=dict)
+    types: dict[str, str] = field(default_factory=dict)  # as declared, by metric family
+    repeats: bool = False  # whether each step holds the latest sample before it, as in a range query
 
 
 def identify(
@@ -89,9 +98,7 @@ def identify(
         for code, samples in enumerate(_by_metric(measure.samples, metric_codes, len(metric_names))):
             column = None if has_metrics and metric_names[code] and len(measures) == 1 else measure.name
             metric = " ".join(filter(None, (metric_names[code], column))) or None
-            part.metrics[metric] = Samples(
-                look_up(host_codes.astype(np.int32), samples.rows), samples.times, samples.values
-            )
+            part.metrics[metric] = replace(samples, rows=look_up(host_codes.astype(np.int32), samples.rows))
             units = sorted(set(measure.units[metric_codes == code]) - {""})
             if len(units) > 1:
                 notes.append(
@@ -229,9 +236,4 @@ def _by_metric(samples: Samples, metrics: np.ndarray, count: int) -> list[Sample
     codes = look_up(metrics.astype(np.min_scalar_type(count)), samples.rows)  # narrow, for a radix sort
     order = np.argsort(codes, kind="stable")
     pieces = np.split(order, np.searchsorted(codes, np.arange(1, count, dtype=codes.dtype), sorter=order))
-
-    def take(piece: np.ndarray) -> Samples:
-        times = samples.times if samples.dense else samples.times[piece]
-        return Samples(samples.rows[piece], times, samples.values[piece])
-
-    return map_threads(take, pieces)
+    return map_threads(samples.take, pieces)

@@ -93,6 +93,7 @@ class Table:
     has_header: bool = True
     partitioned: bool = False  # The rows come from a folder of files.
     notes: list[str] = field(default_factory=list)
+    types: dict[str, str] = field(default_factory=dict)  # of the metrics, where the source declares them
 
     def __len__(self) -> int:
         return len(self.columns[0].cells) if self.columns else 0

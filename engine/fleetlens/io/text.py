@@ -109,7 +109,7 @@ def _lines(data: Content, start: int) -> io.TextIOWrapper:
     return io.TextIOWrapper(_opened(data, start), "utf-8", errors="replace", newline="")
 
 
-def _rows(lines: Iterable[str], separator: str) -> "Reader":
+def _rows(lines: Iterable[str], separator: str) -> Reader:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 

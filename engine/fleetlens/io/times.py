@@ -1,6 +1,7 @@
 """Times as people write them: dates in any spelling, epochs, spreadsheet serials and step numbers."""
 
 import re
+import time
 from dataclasses import dataclass
 from typing import Literal
 
@@ -50,6 +51,7 @@ class Axis:
     ticks: np.ndarray  # NO_TIME where a cell holds none
     local: np.ndarray | bool = False  # which ticks are wall-clock times that give no zone
     zone: str | None = None  # the zone that a typed column carries
+    unknown_zone: str | None = None  # an abbreviation on local times that only the user can settle
 
 
 def row_numbers(count: int) -> Axis:
@@ -118,12 +120,14 @@ def _from_dates(texts: pd.Series, order: str | None, mark: str, notes: list[str]
     for spelling, standard in _RESPELLINGS:
         texts = texts.str.replace(spelling, standard, regex=True)
     names = pc.struct_field(pc.extract_regex(pa.array(texts), _ZONE_NAME), "name")
-    for name in pc.unique(names).drop_null().to_pylist():
+    zone_names = pc.unique(names).drop_null().to_pylist()
+    unknown_zone = next((name for name in zone_names if name not in _ZONE_HOURS), None)
+    for name in zone_names:
         offset = f" {_ZONE_HOURS[name]:+03}00" if name in _ZONE_HOURS else ""
         texts = texts.str.replace(rf" {name}\b(.*)", rf"\1{offset}", regex=True)
     local = ~texts.str.contains(_OFFSET).to_numpy(bool) | ~texts.str.contains("[:T]").to_numpy(bool)
     if not (doubtful := texts.str.match(_DAY_AND_MONTH)).any():
-        return Axis("clock", _ticks(texts), local)
+        return Axis("clock", _ticks(texts), local, unknown_zone=unknown_zone)
     parts = texts[doubtful].str.extract(_DAY_AND_MONTH)
     first, second, third, rest = parts[0], parts[2], parts[3], parts[4]
 
@@ -153,10 +157,26 @@ def _from_dates(texts: pd.Series, order: str | None, mark: str, notes: list[str]
                 f"{quoted(texts[doubtful].iloc[0])} may have the day or the month first; "
                 "set date_order to 'dmy' or 'mdy'"
             )
-        if third.nunique() > 1 and third.astype(int).between(1, 31).all() and second.astype(int).max() <= 12:
-            order = _more_regular({each: ticks(each) for each in (order, "ymd")}) or order
+        if third.astype(int).between(1, 31).all() and second.astype(int).max() <= 12:
+            example = texts[doubtful].iloc[0]
+            order = _place_of_year({each: ticks(each) for each in (order, "ymd")}, example, parts[1].iloc[0])
         notes.append(f"Dates were read with the {_COMES_FIRST[order]} first.")
-    return Axis("clock", ticks(order), local)
+    return Axis("clock", ticks(order), local, unknown_zone=unknown_zone)
+
+
+def _place_of_year(readings: dict[str, np.ndarray], example: str, separator: str) -> str:
+    """Of a reading with a two-digit year last and one with it first, the one that the file bears out."""
+    (usual, year_last), (_, year_first) = readings.items()
+    if order := _more_regular(readings):
+        return order
+    if np.array_equal(year_last, year_first) or (year_first[year_last != NO_TIME] == NO_TIME).any():
+        return usual
+    # With dashes the year often comes first. With slashes or dots it seldom does, unless the date looks old.
+    if separator != "-" and year_first.max() < year_last.max() <= time.time() * SECOND + DAY:
+        return usual
+    raise Unreadable(
+        f"{quoted(example)} may have the year first or last; set date_order to 'ymd' or {usual!r}"
+    )
 
 
 def _starts_of_spans(texts: pd.Series) -> pd.Series:

@@ -5,7 +5,7 @@ import zipfile
 from contextlib import suppress
 from io import BytesIO
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from fleetlens.io import errors, words
 from fleetlens.io.errors import Unreadable, quoted, size_text
@@ -17,23 +17,27 @@ _MARKED_TEXT = re.compile(r"\W*\d[\d.\s]*,\d|\W*\d{1,3}(\.\d{3}){2}(?![\d.])")  
 
 
 def read_sheets(data: bytes, name: str, stem: str, decimal: str | None) -> list[Table]:
-    """The largest sheet, those with the same columns, and those that describe hosts."""
+    """The largest sheet in sight, those in sight with the same columns, and any that describe hosts."""
     _check_size(data)
     try:
         workbook = CalamineWorkbook.from_filelike(BytesIO(data))
         sheets = [workbook.get_sheet_by_name(each, load_merged_cells=False) for each in workbook.sheet_names]
-        largest = max(sheets, key=lambda sheet: sheet.height * sheet.width)
+        hidden = {each.name for each in workbook.sheets_metadata if each.visible != SheetVisibleEnum.Visible}
+        largest = max(sheets, key=lambda s: (s.height > 1 and s.name not in hidden, s.height * s.width))
     except (CalamineError, ValueError) as error:
         raise Unreadable("it is damaged, or a zip archive and not an xlsx workbook") from error
     main, others = _table(largest, name, decimal), []
     for sheet in sheets:
         with suppress(Unreadable):  # such as a cover page
             others += [] if sheet is largest else [_table(sheet, name, decimal)]
-    alike = [table for table in others if _shares_columns(table, main)]
-    tables = [main, *alike, *(table for table in others if table not in alike and _describes_hosts(table))]
+    alike = [table for table in others if table.stem not in hidden and _shares_columns(table, main)]
+    inventories = [table for table in others if _describes_hosts(table) and not _shares_columns(table, main)]
+    tables = [main, *alike, *inventories]
     taken = [table.stem for table in tables]
-    if left := [quoted(sheet.name) for sheet in sheets if sheet.height and sheet.name not in taken]:
-        main.notes.append(f"Left out the sheets with other columns: {listing(left)}.")
+    left = [sheet.name for sheet in sheets if sheet.height and sheet.name not in taken]
+    for kind, is_hidden in (("sheets with other columns", False), ("hidden sheets", True)):
+        if names := [quoted(each) for each in left if (each in hidden) == is_hidden]:
+            main.notes.append(f"Left out the {kind}: {listing(names)}.")
     if not alike:
         main.name, main.stem = name, stem
     return tables

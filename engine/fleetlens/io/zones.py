@@ -26,6 +26,11 @@ def to_utc(
     if not local.any():
         return axis, times
     shift = 0
+    if zone is None and axis.unknown_zone:
+        raise Unreadable(
+            f"its times are marked {axis.unknown_zone}, which does not name one zone; "
+            "set zone to a place, such as 'Asia/Kolkata'"
+        )
     if zone is None:
         zone = _zone_of_repeated_hour(axis.ticks, local, times, series)
         if zone is None:

@@ -57,7 +57,7 @@ class Blocks:
     def __len__(self) -> int:
         return len(self.sizes)
 
-    def without_switches(self, row_labels: np.ndarray) -> "Blocks":
+    def without_switches(self, row_labels: np.ndarray) -> Blocks:
         """The blocks whose windows lie within one segment of ``row_labels`` (steps,), if any do."""
         ends = (np.flatnonzero(np.diff(row_labels)) + 1)[:, None] + [-self._lead - 1, self._lead]
         kept = ~np.isin(np.arange(len(self)), np.searchsorted(np.cumsum(self._lengths), ends, "right"))

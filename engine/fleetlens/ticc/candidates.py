@@ -44,7 +44,7 @@ class Candidates:
                 return brief
         return lasting if given is None else Candidate(self._from_search(n_regimes, given), given)
 
-    def on(self, series: Series) -> "Candidates":
+    def on(self, series: Series) -> Candidates:
         """The same settings for another series."""
         return Candidates(series, self._sparsity, self._switch_penalty, self.seed)
 

@@ -95,7 +95,7 @@ def _learn_scaling(
     raw[gaps] = 0
     deviation = np.sqrt(raw @ raw / len(seen))
     np.divide(raw, deviation, out=out)
-    return Scaling(column, low, high, least + mean * span, deviation * span)
+    return Scaling(column, low, high, least + mean * span, float(deviation * span))
 
 
 def _alike(least: float, most: float) -> bool:

@@ -24,7 +24,7 @@ def mend(values: np.ndarray, low: float, high: float, bounds: np.ndarray, window
     ``low`` and ``high`` are its `usual_range`.
     """
     gaps = np.zeros(len(values), bool)
-    for host in map(slice, bounds[:-1], bounds[1:]):
+    for host in map(slice, bounds[:-1], bounds[1:], strict=True):
         _tame_extremes(values[host], low, high, window)
         _bridge_gaps(values[host], window, gaps[host])
     return gaps

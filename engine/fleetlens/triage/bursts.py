@@ -138,8 +138,9 @@ def _raise_to_best_value(
     """Keep in ``best``, (2, frames), the surprise and the code of the value that stands out at each frame."""
     n_frames, n_values = len(totals), len(shares)
     codes = codes.take(events.rows).astype(np.intp)
-    counts = np.bincount(codes * n_frames + events.frames, minlength=n_values * n_frames)
-    counts = counts.reshape(n_values, n_frames)
+    counts = np.bincount(codes * n_frames + events.frames, minlength=n_values * n_frames).reshape(
+        n_values, n_frames
+    )
     pooled = counts.copy()
     pooled[:, 1:] += counts[:, :-1]
     pooled[:, :-1] += counts[:, 1:]

@@ -94,7 +94,7 @@ def is_identifier(coding: Coding) -> bool:
     counts = np.bincount(codes)[: len(values)]
     alone = np.count_nonzero(counts == 1) / counts.sum()
     if numbers is None:
-        return alone > 0.5
+        return bool(alone > 0.5)
     if alone < 0.8 or numbers.dtype.kind == "M" or not np.isfinite(numbers[[0, -1]]).all():
         return False
     # Measurements are distinct too, but they have fractions, or a few ties and wide gaps.

@@ -118,7 +118,7 @@ class Explainer:
         totals = tally(search.root)
         for rule in rules:
             if kept:
-                added = sum(map(gain, *tally(rule), *totals))
+                added = sum(map(gain, *tally(rule), *totals, strict=True))
                 if added < max(search.log_tried(rule) + 3, _LEAST_SHARE * search.entropy):
                     continue
             for rows in (rule.matched, rule.fine):

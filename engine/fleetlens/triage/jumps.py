@@ -22,7 +22,7 @@ class Events(NamedTuple):
     frames: np.ndarray
     strengths: np.ndarray  # negative for a fall
 
-    def where(self, mask: np.ndarray) -> "Events":
+    def where(self, mask: np.ndarray) -> Events:
         kept = np.flatnonzero(mask)
         return Events(*(part.take(kept) for part in self))
 

@@ -1,7 +1,7 @@
 """One pass over a metric for every host's jumps: coarsely over the whole range, and finely near its end."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,6 @@ from fleetlens.summaries.profiles import evenly
 from fleetlens.triage.jumps import Events, lasting_jumps, sudden_jumps
 from fleetlens.triage.patterns import common_patterns, without_patterns
 from fleetlens.yading.frames import CHUNK_VALUES, Reduction, even_edges, reduce_series
-
-Arrays = TypeVar("Arrays", bound=NamedTuple)
 
 FEWEST_STEPS = 12
 _N_FRAMES = 128
@@ -52,7 +50,7 @@ def units_of(values: np.ndarray) -> tuple[float, float]:
     return float(np.median(known)) if len(known) else 0.0, float(np.median(changes)) if len(changes) else 1.0
 
 
-def concatenated(parts: Sequence[Arrays]) -> Arrays:
+def concatenated[Arrays: NamedTuple](parts: Sequence[Arrays]) -> Arrays:
     """One named tuple of arrays from those of consecutive chunks."""
     return parts[0]._make(map(np.concatenate, zip(*parts, strict=True)))
 

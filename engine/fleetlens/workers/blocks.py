@@ -11,7 +11,7 @@ import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
 
-from fleetlens.workers.rows import Result, Rows
+from fleetlens.workers.rows import Rows
 from fleetlens.workers.tasks import as_task, compute, keep, run_alone
 
 
@@ -59,7 +59,7 @@ class Blocks(Rows):
             vector = np.concatenate(compute([pair[1] for pair in pairs], stage))
             yield Blocks(recipe, [pair[0] for pair in pairs]), vector
 
-    def summarise(
+    def summarise[Result](
         self, function: Callable[[np.ndarray], Result], selections: Sequence[np.ndarray], stage: str
     ) -> list[Result]:
         # One task takes all that is wanted of a block, or the block would be held until the last selection.
@@ -78,17 +78,17 @@ class Blocks(Rows):
         ]
 
 
-def each_batch(
+def each_batch[Result](
     function: Callable[..., Result], arrays: list[da.Array], size: int, stage: str
 ) -> list[Result]:
     """``function`` of the same rows of every array, at most ``size`` at a time. Blocks are only ever cut."""
     bounds = [np.cumsum(array.chunks[0]) for array in arrays]
     cuts = np.unique(np.concatenate([np.arange(0, len(arrays[0]), size), *bounds]))
     batches = (array.rechunk((tuple(np.diff(cuts).tolist()), -1)).to_delayed().ravel() for array in arrays)
-    return compute(list(map(as_task(function), *batches)), stage)
+    return compute(list(map(as_task(function), *batches, strict=True)), stage)
 
 
-def _of_each(
+def _of_each[Result](
     function: Callable[[np.ndarray], Result], selections: list[np.ndarray], pooled: np.ndarray
 ) -> list[Result]:
     return [function(pooled[rows]) for rows in selections]

@@ -3,11 +3,9 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-
-Result = TypeVar("Result")
 
 
 class Rows:
@@ -36,12 +34,12 @@ class Rows:
     @contextmanager
     def reduce(
         self, function: Callable[[np.ndarray], Any], width: int, stage: str
-    ) -> Iterator[tuple["Rows", np.ndarray]]:
+    ) -> Iterator[tuple[Rows, np.ndarray]]:
         """``function``'s two results: float32 rows of ``width``, which stay in place, and a vector."""
         reduced, vector = function(self.array)
         yield Rows(reduced), vector
 
-    def summarise(
+    def summarise[Result](
         self, function: Callable[[np.ndarray], Result], selections: Sequence[np.ndarray], stage: str
     ) -> list[Result]:
         """``function`` of each small selection of ascending rows."""

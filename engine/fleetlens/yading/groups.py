@@ -33,10 +33,10 @@ class Group:
         self.deviations = points - self.centre
         self.scatter = float(self.weights @ np.einsum("ij,ij->i", self.deviations, self.deviations))
 
-    def halves(self, side: np.ndarray) -> tuple["Group", "Group"]:
+    def halves(self, side: np.ndarray) -> tuple[Group, Group]:
         return Group(self.survey, self.rows[side]), Group(self.survey, self.rows[~side])
 
-    def joined(self, other: "Group") -> "Group":
+    def joined(self, other: Group) -> Group:
         return Group(self.survey, np.concatenate([self.rows, other.rows]))
 
     @cached_property

@@ -172,3 +172,45 @@ def test_real_machines_keep_every_row_and_leave_out_the_label(reference_data):
         fleet = fl.read(path)
         assert (list(fleet.ids), fleet.metrics) == ([path.stem], list(expected))
         assert_allclose(fleet.host(), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("one", "other"), [(":6379", ":6380"), ("", ":6380"), (":80/a", ":80/b")])
+def test_two_ports_that_give_one_metric_are_two_hosts(save, one, other):
+    def file(name, port, metric, value):
+        rows = [
+            f"2026-03-14 09:0{row},http://db{host}{port},{value}" for row in range(3) for host in range(2)
+        ]
+        return save("|".join([f"time,host,{metric}", *rows]), name)
+
+    first, second = file("a.csv", one, "ops", 1), file("b.csv", other, "ops", 2)
+    assert fl.read([first, second]).values()[:, 0].tolist() == [1, 1, 2, 2]
+    machines = file("c.csv", ":9100", "cpu", 3)
+    assert len(fl.read([machines, second])) == 2  # two exporters of one machine
+    assert fl.read([machines, first, second]).values("ops")[:, 0].tolist() == [1, 1, 2, 2]
+
+
+@pytest.mark.parametrize("state", ["hidden", "veryHidden"])
+@pytest.mark.parametrize("hidden_rows", [3, 5])
+def test_a_hidden_sheet_leaves_the_visible_values_alone(tmp_path, state, hidden_rows):
+    with pd.ExcelWriter(tmp_path / "cpu.xlsx") as workbook:
+        for name, rows, value in (("now", 3, 1), ("old", hidden_rows, 2)):
+            times = pd.date_range("2026-03-14", periods=rows, freq="min")
+            pd.DataFrame({"time": times, "host": "a", "cpu": value}).to_excel(
+                workbook, sheet_name=name, index=False
+            )
+        workbook.sheets["old"].sheet_state = state
+    fleet = fl.read(tmp_path / "cpu.xlsx")
+    assert fleet.values().tolist() == [[1, 1, 1]]
+    assert "Left out the hidden sheets: 'old'." in fleet.receipt.notes
+
+
+def test_openmetrics_names_in_quotes_are_read_and_no_line_is_dropped_unsaid(save):
+    spellings = [
+        '{"mem.used",instance="a"}',
+        '{instance="b", "mem.used"}',
+        'cpu{instance="a",note="x,\\"y\\""}',
+    ]
+    lines = [f"{name} {row} {1773478800 + 60 * row}" for name in spellings for row in range(2)]
+    fleet = fl.read(save("|".join(['# TYPE "mem.used" gauge', *lines, 'cpu{instance="b"} 5', "# EOF"])))
+    assert (fleet.metrics, fleet.values("mem.used").tolist()) == (["mem.used", "cpu"], [[0, 1], [0, 1]])
+    assert "Left out 1 line with no sample and time" in fleet.receipt.notes[0]

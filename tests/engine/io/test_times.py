@@ -57,9 +57,25 @@ def test_a_two_digit_year_is_where_the_grid_needs_it(read, spelling, start, step
     assert read(timed(*times.strftime(f"{spelling} %H:%M"))).times.tolist() == times.tolist()
 
 
-def test_one_day_with_the_year_first_needs_the_option(read):
-    fleet = read(timed("26-03-13 09:00", "26-03-13 09:05"), date_order="ymd")
-    assert fleet.times[0] == pd.Timestamp("2026-03-13 09:00Z")
+@pytest.mark.parametrize("day", ["26-03-14", "26/03/14", "26.03.14"])
+def test_one_day_with_the_year_first_is_asked_about(read, day):
+    text = timed(f"{day} 09:00", f"{day} 09:05")
+    with pytest.raises(ValueError, match="may have the year first or last; set date_order"):
+        read(text)
+    assert read(text, date_order="ymd").times[0] == pd.Timestamp("2026-03-14 09:00Z")
+
+
+@pytest.mark.parametrize("day", ["14/03/26", "3/14/26", "14.03.26", "14-03-2026"])
+def test_one_day_with_the_year_plainly_last_is_read(read, day):
+    assert read(timed(f"{day} 09:00", f"{day} 09:05")).times[0] == pd.Timestamp("2026-03-14 09:00Z")
+
+
+@pytest.mark.parametrize(("name", "zone"), [("IST", "Asia/Kolkata"), ("CST", "Asia/Shanghai")])
+def test_a_name_of_several_zones_is_asked_about(read, name, zone):
+    text = timed(f"2026-03-14 09:00 {name}", f"2026-03-14 09:05 {name}")
+    with pytest.raises(ValueError, match=f"marked {name}, .* set zone"):
+        read(text)
+    assert read(text, zone=zone).times[0] == pd.Timestamp("2026-03-14 09:00", tz=zone)
 
 
 @pytest.mark.parametrize("dash", ["-", " - ", "–"])

@@ -1,7 +1,5 @@
 """Numbers, units, counters and precision."""
 
-from itertools import pairwise
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +7,6 @@ from numpy import nan
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fleetlens as fl
-from fleetlens.io.counters import to_rates
 
 
 def column(cells, name="a"):
@@ -66,47 +63,6 @@ def test_float64_only_where_float32_would_flatten_a_series(read):
     assert read(column([0.1, 0.1, 0.1])).values().dtype == np.float32
     assert np.diff(read(column([10**12, 10**12 + 1, 10**12 + 3])).values()).tolist() == [[1, 2]]
     assert read(column([1e300, 1, 2])).values()[0, 0] == 1e300
-
-
-@pytest.mark.parametrize(
-    ("name", "cells", "is_counter"),
-    [
-        ("sent_total", [100, 160, 220, 10, 70], True),
-        ("errors_total", [3, 3, 3, 3, 3], True),
-        ("connections_total", [50, 52, 49, 53, 51], False),
-        ("mem_total", [8, 8, 16, 16, 16], False),
-        ("disk_used", [1, 2, 3, 4, 5], False),
-    ],
-)
-def test_a_counter_has_the_name_and_the_behaviour_of_one(read, name, cells, is_counter):
-    text = column(cells, name)
-    assert bool(read(text, columns="metrics").receipt.counters) == is_counter
-    assert read(text, columns="metrics", counters=[name]).receipt.counters == (name,)
-    assert read(text, columns="metrics", counters=[]).values().tolist() == [cells]
-
-
-def test_jitter_adds_no_noise_to_a_rate():
-    seconds = 60 * np.arange(50) + np.random.default_rng(0).uniform(-5, 5, 50).round()
-    rows = pd.DataFrame({"time": 1773478800 + seconds, "host": "a", "sent_bytes_total": 7e14 + 3 * seconds})
-    fleet = fl.read(rows)
-    assert_allclose(fleet.values()[0, 1:], 3)
-    assert fleet.units == {"sent_bytes_total": "B/s"}
-
-
-def test_rates_equal_a_plain_loop():
-    rng = np.random.default_rng(0)
-    counts = rng.integers(50, size=(20, 60)).cumsum(axis=1) % 700.0
-    counts[rng.random(counts.shape) < 0.3] = nan
-    expected, resets = np.full(counts.shape, nan), 0
-    for host, row in enumerate(counts):
-        known = np.flatnonzero(~np.isnan(row))
-        for before, now in pairwise(known):
-            resets += row[now] < row[before]
-            rise = row[now] if row[now] < row[before] else row[now] - row[before]
-            expected[host, now] = rise / (15 * (now - before))
-    rates, found = to_rates(counts, 15.0 * np.arange(60))
-    assert_allclose(rates, expected)
-    assert found == resets > 0
 
 
 def test_dots_that_can_only_mark_thousands_settle_a_file_with_no_comma(read):

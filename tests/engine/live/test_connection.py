@@ -10,6 +10,7 @@ import pytest
 import fleetlens as fl
 from fleetlens import progress
 from fleetlens.io import connection, live
+from fleetlens_app.cli import main
 
 SERIES = [{"metric": {"instance": name}, "values": [[1773478800, "1"], [1773478860, "2"]]} for name in "ab"]
 GOOD = {"status": "success", "data": {"resultType": "matrix", "result": SERIES}}
@@ -120,3 +121,12 @@ def test_a_server_on_this_machine_is_not_asked_to_compress_unless_the_user_does(
     monkeypatch.setenv("FLEETLENS_PROMETHEUS_HEADERS", "Accept-Encoding: gzip")
     server.read()
     assert [headers["Accept-Encoding"] for headers in server.seen] == ["identity", "gzip"]
+
+
+def test_a_partial_reply_says_that_data_is_missing(server, capsys):
+    assert not server.read().receipt.partial
+    server.script = [(200, GOOD | {"isPartial": True})]
+    assert "Data is missing" in dict(server.read().receipt.lines())["Warning"]
+    address = f"http://127.0.0.1:{server.server_port}"
+    assert main(["cluster", "--prometheus", address, "--query", "up", "--last", "60", "--step", "60"]) == 0
+    assert "Data is missing" in capsys.readouterr().err

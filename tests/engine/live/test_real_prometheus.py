@@ -3,12 +3,14 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import requests
 
 import fleetlens as fl
 from fleetlens.handover.selector import promql_selector
 from fleetlens_app.cli import main
-from support.prometheus import START, prometheus
+from support.prometheus import START, prometheus, wait_for
 
+BCRYPT_OF_PASSWORD = "$2b$04$x.b.rXqEftcYl3pUnpYqNu2CTvwSLPsC8yPypDuBoYKPCdNxODppK"
 CPU = np.random.default_rng(0).normal(50, 5, (40, 241)).round(2)
 END = pd.Timestamp(START + 240 * 60, unit="s", tz="UTC")
 SERIES = {f'cpu{{instance="web-{row:02}:9100",rack="r{row % 4}"}}': values for row, values in enumerate(CPU)}
@@ -109,3 +111,28 @@ def test_the_command_line_queries(url, capsys):
     assert main(["inspect", *arguments, "--json"]) == 0
     receipt = json.loads(capsys.readouterr().out)
     assert (receipt["hosts"], receipt["steps"]) == (40, 13)
+
+
+def test_basic_authentication_and_declared_types(tmp_path, monkeypatch):
+    """The server scrapes itself, so it knows the types of its own metrics, whose past is backfilled."""
+    auth = "ops", "pässword"
+    (tmp_path / "web.yml").write_text(f"basic_auth_users: {{ops: '{BCRYPT_OF_PASSWORD}'}}")
+    config = """
+scrape_configs:
+- job_name: own
+  scrape_interval: 1s
+  basic_auth: {{username: ops, password: pässword}}
+  static_configs: [{{targets: ["127.0.0.1:{port}"]}}]
+"""
+    gauge, counter = "prometheus_tsdb_blocks_loaded", "prometheus_tsdb_compaction_chunk_samples_count"
+    series = {f'{name}{{instance="a"}}': 60 * np.arange(241) for name in (gauge, counter)}
+    flags, login = [f"--web.config.file={tmp_path / 'web.yml'}"], tuple(word.encode() for word in auth)
+    with prometheus(tmp_path, series, flags=flags, config=config, auth=login) as url:
+        with pytest.raises(ValueError, match="refused the credentials"):
+            read(url, gauge)
+        for variable, word in zip(("USER", "PASSWORD"), auth, strict=True):
+            monkeypatch.setenv(f"FLEETLENS_PROMETHEUS_{variable}", word)
+        wait_for(lambda: requests.get(f"{url}/api/v1/metadata", auth=login).json()["data"])
+        fleet = read(url, [gauge, counter])
+    assert fleet.receipt.counters == (counter,)  # which its name alone does not show
+    np.testing.assert_allclose(fleet.values(counter), 1)
