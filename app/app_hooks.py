@@ -3,6 +3,6 @@
 import sys
 
 from fleetlens_app.arguments import parse_offer
-from fleetlens_app.server import prepare
+from fleetlens_app.server.serving import prepare
 
 prepare(parse_offer(sys.argv[1:]))

@@ -1,6 +1,7 @@
 """The command line's arguments. Nothing slow is imported here, so that `--help` is instant."""
 
 import argparse
+import os
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -122,7 +123,8 @@ def parse_offer(arguments: Sequence[str]) -> Offer:
 def offer_of(parsed: argparse.Namespace) -> Offer:
     if parsed.data_folder and not parsed.data_folder.is_dir():
         raise ValueError(f"There is no folder {parsed.data_folder}.")
-    return Offer(source_of(parsed), parsed.prometheus, parsed.data_folder)
+    users = parsed.allow_user or os.getenv("FLEETLENS_ALLOWED_USERS", "").replace(",", " ").split()
+    return Offer(source_of(parsed), parsed.prometheus, parsed.data_folder, tuple(users))
 
 
 def source_of(parsed: argparse.Namespace) -> Source:
@@ -140,6 +142,9 @@ def source_of(parsed: argparse.Namespace) -> Source:
 def _add_offer(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--data-folder", type=Path, metavar="FOLDER", help="let visitors open the files in it"
+    )
+    parser.add_argument(
+        "--allow-user", action="append", metavar="NAME", help="with OAuth, a user or an @domain to admit"
     )
 
 

@@ -35,7 +35,7 @@ def _sentence(error: Exception) -> str:
 
 
 def _serve(parsed: argparse.Namespace) -> None:
-    from fleetlens_app.server import serve
+    from fleetlens_app.server.serving import serve
 
     options = {name: getattr(parsed, name) for name in ("port", "show", "address", "basic_auth")}
     serve(offer_of(parsed), origins=parsed.allow_websocket_origin, **options)

@@ -27,6 +27,7 @@ class Offer:
     start: Source  # what a new tab opens
     prometheus: str | None = None
     folder: Path | None = None
+    allowed_users: tuple[str, ...] = ()  # of an OAuth provider's
 
     def listing(self) -> list[str]:
         """Files in the data folder, by their path within it."""

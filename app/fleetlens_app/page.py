@@ -1,9 +1,9 @@
 """Puts the page together for one browser tab."""
 
-from typing import Any
-
 import panel as pn
+from bokeh.document import Document
 
+from fleetlens_app.internals import FrozenTemplate
 from fleetlens_app.offer import Offer
 from fleetlens_app.rendering import LOGO, STATIC, STYLE, render
 from fleetlens_app.state.session import Session
@@ -41,20 +41,15 @@ _HTML_VIEWS = (
 _VARIABLES = {"style": STYLE, "logo": LOGO, "theme": render("theme.js")}
 
 
-class _Page(pn.Template):
-    def server_doc(self, doc: Any = None, *arguments: Any, **options: Any) -> Any:
-        doc = doc or pn.state.curdoc
-        with doc.models.freeze():  # or Bokeh walks every model again for each panel
-            return super().server_doc(doc, *arguments, **options)
-
-
 def build_page(offer: Offer) -> pn.Template:
-    mailbox = Mailbox(pn.state.curdoc)
+    document: Document = pn.state.curdoc
+    mailbox = Mailbox(document)
     session = Session(mailbox.post, offer, pn.state.user or "")
-    page = _Page(_TEMPLATE)
+    page = FrozenTemplate(_TEMPLATE)
     for name, panel in build_views(Surface(mailbox, session.jobs.attempt), session).items():
         page.add_panel(name, panel)
-    for name, value in _VARIABLES.items():
+    account = {"user": session.user, "logout_url": document.session_context.logout_url}
+    for name, value in (_VARIABLES | {"account": render("account.html", **account)}).items():
         page.add_variable(name, value)
     pn.state.on_session_destroyed(lambda context: session.close())
     if not offer.start.query or offer.start.query.expressions:

@@ -8,7 +8,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fleetlens import wording
-from fleetlens.receipt import counted
+from fleetlens.receipt import PARTIAL, counted
 from fleetlens.summaries.lines import envelope
 from fleetlens_app.palette import colour
 
@@ -66,6 +66,7 @@ _templates.globals.update(
     zip=zip,
     STYLE=STYLE,
     LOGO=LOGO,
+    PARTIAL=PARTIAL,
     STILL_FALLING=wording.STILL_FALLING,
     colour=colour,
     regime_name=wording.regime_name,

@@ -1,7 +1,6 @@
 """Where a fleet comes from."""
 
-from __future__ import annotations
-
+import sys
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -36,6 +35,14 @@ class Source:
     upload: Folder | None = field(default=None, repr=False)  # keeps uploaded files on the disk
 
     def read(self) -> Fleet:
+        from fleetlens.receipt import PARTIAL
+
+        fleet = self._read()
+        if fleet.receipt.partial:
+            print("fleetlens:", PARTIAL, file=sys.stderr)
+        return fleet
+
+    def _read(self) -> Fleet:
         if query := self.query:
             from fleetlens.io.live import read_prometheus
 

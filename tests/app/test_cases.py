@@ -7,9 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from fleetlens_app.handover.cases import Cases
+from fleetlens_app.handover.exports import export_saved
 from fleetlens_app.rendering import render
 from support.sessions import Tab, write_fleet
 
@@ -146,3 +149,52 @@ def test_the_same_trouble_elsewhere_recalls_the_case_and_other_trouble_does_not(
         "the same pattern"
     ]
     assert not open_day("wednesday", seed=2, rack=20, rise=-15).casebook.similar
+
+
+def test_saving_makes_a_new_case_and_updating_keeps_the_revisions_at_hand(cases, tmp_path):
+    tab = Tab(path := write_fleet(tmp_path / "load.parquet"), cases=cases)
+    for title in ("first", "second", "second"):
+        tab.session.notebook.write(title=title)
+        tab.do(tab.casebook.save)
+    colleague = Tab(path, cases=cases)
+    colleague.do(colleague.session.restore, tab.session.view())
+    colleague.session.notebook.write(title="theirs")
+    colleague.do(colleague.casebook.save)
+    assert [entry.title for entry in cases.entries()] == ["theirs", "second", "first"]
+    tab.session.notebook.write(title="revised")
+    tab.do(tab.casebook.save, update=True)
+    titles = [[entry.title for entry in history] for history in tab.casebook.histories]
+    assert titles == [["revised", "second"], ["theirs"], ["first"]]
+
+
+def test_a_case_exports_all_of_its_hosts_without_its_source(cases, tmp_path):
+    values = np.random.default_rng(0).normal(20, 1, (9000, 120))
+    values[:2500, 80:] += 30
+    hosts = pd.Index([f"h{host:04}" for host in range(9000)], name="host")
+    pd.DataFrame(values, hosts).add_prefix("t").to_parquet(path := tmp_path / "load.parquet")
+    tab = Tab(path, cases=cases)
+    tab.do(tab.casebook.save)
+    path.unlink()
+    snapshot = cases.open(1).snapshot
+    assert export_saved("hosts.txt", snapshot).decode().split() == hosts[:2500].tolist()
+    for name in ("selector.promql", "summary.md", "report.html"):
+        assert b"h2499" in export_saved(name, snapshot)
+
+
+def test_a_save_fails_and_changes_nothing_whichever_page_is_zeroed(cases):
+    for number in range(6):
+        cases.save({"title": f"case {number}", "notes": "", "bulk": "x" * 9000}, {}, [], data_digest="")
+    intact = cases.path.read_bytes()
+    for start in range(0, len(intact), 4096):
+        cases.path.write_bytes(damaged := intact[:start] + bytes(4096) + intact[start + 4096 :])
+        with pytest.raises(ValueError, match="The case was not saved"):
+            save(cases, "later")
+        assert cases.path.read_bytes() == damaged
+
+
+def test_a_file_of_format_1_takes_more_cases_and_exports_its_own(tmp_path):
+    cases = Cases(Path(shutil.copy(FORMAT_1, tmp_path)))
+    before = cases.open(cases.entries()[0].id)
+    save(cases, "later")
+    assert cases.open(before.entry.id) == before
+    assert b"h030" in export_saved("selector.promql", before.snapshot)

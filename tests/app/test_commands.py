@@ -1,6 +1,9 @@
+import errno
 import json
+import os
 import re
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -99,7 +102,7 @@ def test_inspect_prints_the_receipt(run, machine):
         (["cluster", "--demo", "errors", "--scheduler", "127.0.0.1:1"], "folder of Parquet files"),
         (["cluster", "--demo", "errors", "--labels", __file__], "exists already"),
         (["cluster", "--demo", "errors", "--labels", "absent/groups.xlsx"], ".csv or .parquet"),
-        (["cluster", "--demo", "errors", "--labels", "absent/groups.csv"], "Cannot open absent"),
+        (["cluster", "--demo", "errors", "--labels", "absent/groups.csv"], "Cannot write absent/groups.csv"),
         (["cluster", "--demo", "errors", "--between", "1", "5"], "no order"),
     ],
 )
@@ -128,3 +131,24 @@ def test_control_characters_never_reach_the_terminal(run, tmp_path):
         tmp_path / "f.parquet"
     )
     assert "\\x1b[2Jrack" in run("inspect", tmp_path / "f.parquet")
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "earlier"),
+    [
+        (["cluster", "--labels"], "labels.csv", {}),
+        (["report", "-o"], "report.html", {"report.html": "earlier"}),
+    ],
+)
+def test_a_write_that_runs_out_of_room_leaves_the_folder_as_it_was(
+    tmp_path, monkeypatch, capsys, command, name, earlier
+):
+    for file, text in earlier.items():
+        (tmp_path / file).write_text(text)
+    arguments = [*command, str(tmp_path / name), "--demo", "errors"]
+    with monkeypatch.context() as full_disk:
+        full_disk.setattr(os, "fsync", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
+        assert main(arguments) == 1
+    assert f"{name}: No space left on device." in capsys.readouterr().err
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == earlier
+    assert main(arguments) == 0

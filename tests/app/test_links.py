@@ -1,4 +1,6 @@
+import gc
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -6,11 +8,13 @@ import pytest
 
 from fleetlens_app.offer import Offer
 from fleetlens_app.source import Query, Source
-from fleetlens_app.state.link import encode
+from fleetlens_app.state.link import decode, encode
 from fleetlens_app.state.selection import ByExplanation, ByFinding, ByGroup, ByLasso, ByValue
 from fleetlens_app.uploads import Folder
 from support.sessions import Tab, write_fleet
 from support.wanderer import Wanderer
+
+RACK_3 = [f"h0{host}" for host in range(30, 40)]
 
 
 @pytest.fixture(scope="module")
@@ -153,3 +157,56 @@ def test_an_upload_stays_with_its_owner_and_goes_with_its_last_reference(offer):
         offer.resolve(link, "second")
     del folder
     assert not place.exists()
+
+
+def named_hosts(tab):
+    selection = tab.session.fleet.selection
+    return tab.session.notebook.notes.names.get(selection.key), selection.level.fleet.ids[
+        selection.rows
+    ].tolist()
+
+
+def test_a_link_of_format_1_opens_with_its_names_wherever_they_show(path):
+    tab = Tab(path)
+    tab.do(
+        tab.session.restore,
+        decode((Path(__file__).parent / "fixtures/link-format-1.txt").read_text().strip()),
+    )
+    assert (tab.session.jobs.error, tab.session.notebook.notes.text) == ("", "Replaced.")
+    assert named_hosts(tab) == ("hot rack", RACK_3)
+    later = Tab(path)
+    later.do(later.session.restore, tab.session.view())
+    later.do(later.session.fleet.drill, ByValue("zone", "b"))
+    assert later.session.notebook.notes.names[later.session.fleet.level.groups[0].key] == "quiet b"
+
+
+@pytest.mark.parametrize(("shift", "rack", "name"), [(10, 2, None), (10, 3, "bad rack")])
+def test_a_link_to_an_overwritten_file_says_so_and_its_names_stay_with_their_hosts(
+    tmp_path, shift, rack, name
+):
+    tab = Tab(path := write_fleet(tmp_path / "load.parquet"))
+    tab.session.notebook.rename(tab.session.fleet.selection.key, "bad rack")
+    table = pd.read_parquet(write_fleet(path, seed=1, rack=rack))
+    table.iloc[np.roll(table.index, shift)].to_parquet(path, index=False)
+    later = Tab(path)
+    later.do(later.session.restore, tab.session.view())
+    assert "data has changed" in later.session.jobs.error
+    assert named_hosts(later) == (name, [f"h0{rack}{host}" for host in range(10)])
+
+
+def test_the_keys_and_digests_that_links_store_never_change(path):
+    dataset = Tab(path).session.dataset
+    assert (dataset.key_of(np.arange(30, 40)), dataset.digest) == ("dda2cb670bd50381", "77f29eb1")
+
+
+def test_a_link_to_an_upload_lasts_while_its_tab_looks_at_other_data():
+    tab, folder = Tab(), Folder([("load.parquet", 1)], owner="")
+    folder.paths[0].parent.mkdir()
+    tab.do(tab.session.open, Source((write_fleet(folder.paths[0]),), upload=folder))
+    link = tab.session.view()
+    del folder
+    tab.do(tab.session.open, Source(demo="errors"))
+    gc.collect()
+    other = Tab()
+    other.do(other.session.restore, link)
+    assert (other.session.jobs.error, len(other.session.dataset.fleet)) == ("", 400)

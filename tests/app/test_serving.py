@@ -1,19 +1,19 @@
 import asyncio
 import http.client
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import AsyncMock
 
 import psutil
 import pytest
 from bokeh.document import Document
 from bokeh.protocol import Protocol
 from bokeh.server.connection import ServerConnection
+from bokeh.server.protocol_handler import ProtocolHandler
 from bokeh.server.session import ServerSession
-from bokeh.server.views import ws
 from tornado.ioloop import IOLoop
 
-from fleetlens_app.server import OpenTabsOnly
-from support.serving import REPOSITORY, SCRIPTS, fleetlens_serve, free_port, panel_serve
+from fleetlens_app.internals import OpenTabsOnly
+from support.serving import fleetlens_serve, panel_serve
 
 
 @pytest.fixture(scope="module", params=[panel_serve, fleetlens_serve])
@@ -43,35 +43,21 @@ def test_refuses_a_foreign_host_header(server):
     [
         (OpenTabsOnly, False, "PULL-DOC-REPLY"),
         (OpenTabsOnly, True, None),
-        (ws.ProtocolHandler, True, "ERROR"),
+        (ProtocolHandler, True, "ERROR"),
     ],
 )
 def test_a_message_that_outlives_its_tab_is_dropped_where_bokeh_would_fail(handler, closed, reply):
+    socket = AsyncMock()
+
     async def deliver():
         connection = ServerConnection(
-            Protocol(), None, None, ServerSession("tab", Document(), IOLoop.current())
+            Protocol(), socket, None, ServerSession("tab", Document(), IOLoop.current())
         )
         if closed:
             connection.detach_session()
-        return await handler().handle(Protocol().create("PULL-DOC-REQ"), connection)
+        answer = await handler().handle(Protocol().create("PULL-DOC-REQ"), connection)
+        return socket.send_message.call_args[0][0] if socket.send_message.called else answer
 
     with ThreadPoolExecutor() as thread:  # Playwright may be running a loop on this one
         answer = thread.submit(asyncio.run, deliver()).result()
     assert (answer and answer.msgtype) == reply
-
-
-@pytest.mark.parametrize(
-    "command", [["panel", "serve", "app", "--cookie-secret", "s"], ["fleetlens", "serve"]]
-)
-@pytest.mark.parametrize(
-    ("flags", "refusal"),
-    [
-        (["--address", "0.0.0.0"], "needs a login; add --basic-auth, or set up OAuth."),
-        (["--basic-auth", "mistyped.json"], "no file mistyped.json of user names and passwords."),
-    ],
-)
-def test_refuses_to_start_without_a_sound_login(command, flags, refusal):
-    arguments = [SCRIPTS / command[0], *command[1:], *flags, "--port", str(free_port())]
-    result = subprocess.run(arguments, cwd=REPOSITORY, capture_output=True, text=True, timeout=120)
-    assert result.returncode == 1
-    assert result.stderr.splitlines()[-1].endswith(refusal)

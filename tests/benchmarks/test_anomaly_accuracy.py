@@ -132,7 +132,7 @@ def test_real_hosts_get_short_lists(record, reference_data):
     week = pd.read_parquet(reference_data / "fleets/bitbrains_week.parquet")
     hosts = [host.drop(columns=["id", "t", "filled"]) for _, host in week.groupby("id")]
     fits = Parallel(n_jobs=-1)(delayed(Ticc().fit)(host) for host in hosts)
-    reviews = list(map(review, hosts, fits))
+    reviews = list(map(review, hosts, fits, strict=False))
     counts = np.array([len(result.events) for result in reviews])
     median, most = np.quantile(counts, [0.5, 0.9])
     record(

@@ -90,6 +90,9 @@ def test_a_saved_case_is_recalled_exported_and_outlives_its_file(visit, tmp_path
         for text in ("source is gone", MARKUP, "rack = r3"):
             expect(second.page.locator("#case")).to_contain_text(text)
         assert second.page.locator("img[src=x]").count() == 0
+        with second.page.expect_download() as download:
+            second.page.locator("#case").get_by_role("button", name="Host list").click()
+        assert Path(download.value.path()).read_text().split() == [f"h0{host}" for host in range(30, 40)]
 
 
 def test_files_of_the_data_folder_open_and_a_link_to_any_other_does_not(visit, tmp_path):

@@ -150,6 +150,12 @@ class Console:
         ]
         self.drag(*path, release=release)
 
+    def log_in(self, user, password):
+        self.page.get_by_label("User name").fill(user)
+        self.page.get_by_label("Password").fill(password)
+        self.page.keyboard.press("Enter")
+        return self
+
     def upload(self, *paths):
         self.page.get_by_role("button", name="Open data").click()
         self.page.locator("input[type=file]").set_input_files(paths)

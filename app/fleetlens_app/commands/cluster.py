@@ -15,6 +15,7 @@ from fleetlens_app.commands.scheduler import is_data_set, on_cluster
 from fleetlens_app.commands.steps import steps_between
 from fleetlens_app.state.dataset import Dataset
 from fleetlens_app.state.level import Level, Settings, group, label_table, whole_fleet
+from fleetlens_app.storage import write_whole
 
 _ONE_MACHINE = "One machine has no peers to stand apart from; `fleetlens segment` finds its events."
 
@@ -48,9 +49,8 @@ def _describe(level: Level, arguments: Namespace) -> Output:
     dataset, fleet, metric, model = level.scope.dataset, level.fleet, level.settings.metric, level.model
     if path := arguments.labels:
         labels = label_table(level, {})
-        with path.open("xb") as file:
-            is_csv = path.suffix.lower() == ".csv"
-            file.write(spreadsheet_csv(labels) if is_csv else labels.to_parquet(index=False))
+        is_csv = path.suffix.lower() == ".csv"
+        write_whole(path, spreadsheet_csv(labels) if is_csv else labels.to_parquet(index=False))
 
     levels = ["Median", "Spread"] if fleet.ordered else ["Highest median"]
     groups, lines = [], [["", "Hosts", "Share", *levels, "Explained by"]]

@@ -11,7 +11,6 @@ from fleetlens_app.commands.scheduler import read_on_workers
 from fleetlens_app.source import Source
 from fleetlens_app.state.dataset import Dataset
 from fleetlens_app.state.level import Group, Level, Settings, whole_fleet
-from fleetlens_app.state.notebook import key_of
 
 
 class SpreadDataset(Dataset):
@@ -36,7 +35,7 @@ def group_on_workers(dataset: Dataset, settings: Settings) -> Level:
     samples = [evenly(rows, PROFILED_HOSTS) for rows in members]
     profiles = rows_of(values).summarise(_profile, samples, "Describing the groups")
     groups = {
-        label: Group(label, label, len(rows), key_of(rows), course)
+        label: Group(label, label, len(rows), dataset.key_of(rows), course)
         for label, rows, course in zip(labels, members, profiles, strict=True)
     }
     return Level(whole_fleet(dataset), settings, model, groups, np.empty((2, 0)), np.zeros(2))

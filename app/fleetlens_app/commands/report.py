@@ -10,6 +10,7 @@ from fleetlens_app.handover.snapshot import take_snapshot
 from fleetlens_app.state.dataset import Dataset
 from fleetlens_app.state.fleet import first_selection
 from fleetlens_app.state.notebook import Notes
+from fleetlens_app.storage import write_whole
 
 
 def run(arguments: Namespace) -> Output:
@@ -20,7 +21,7 @@ def run(arguments: Namespace) -> Output:
     selection = None if dataset.one_machine else first_selection(dataset)
     snapshot = take_snapshot(dataset, selection, Notes(arguments.title))
     snapshot["selection"] = None  # nobody has selected anything
-    path.write_text(html_report(snapshot), encoding="utf-8")
+    write_whole(path, html_report(snapshot).encode())
     sentences = [finding["title"] for finding in snapshot["findings"] or []]
     sentences += (
         ["{when}: {sentence}".format_map(event) for event in snapshot["host"]["events"]]

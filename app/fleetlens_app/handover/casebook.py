@@ -1,6 +1,6 @@
 """Saving and opening cases, and noticing when the selection resembles one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import param
@@ -8,7 +8,6 @@ import param
 from fleetlens.handover.resemblance import signature
 from fleetlens_app.handover.cases import Case, Cases, Entry
 from fleetlens_app.handover.snapshot import take_snapshot
-from fleetlens_app.state.dataset import Dataset
 from fleetlens_app.state.session import Session
 
 
@@ -18,7 +17,7 @@ class Opened(NamedTuple):
 
 
 class Casebook(param.Parameterized):
-    entries = param.Parameter(default=(), doc="The saved cases, as listed.")
+    histories = param.Parameter(default=(), doc="The revisions of each listed case, newest first.")
     removed = param.Parameter(default=None, doc="The Entry just removed, which can be brought back.")
     similar = param.Parameter(default=(), doc="(Entry, likeness) of the cases that the selection resembles.")
     opened = param.Parameter(default=None, doc="The case last Opened.")
@@ -29,9 +28,19 @@ class Casebook(param.Parameterized):
         self._session, self._cases = session, cases
         session.fleet.param.watch(self._look_for_similar, "selection")
 
+    @property
+    def entries(self) -> Sequence[Entry]:
+        return [history[0] for history in self.histories]
+
+    @property
+    def continued(self) -> Entry | None:
+        """The listed case that this tab came from, which `save` can update."""
+        number = self._session.notebook.notes.case
+        return next((entry for history in self.histories for entry in history if entry.id == number), None)
+
     def list(self, removed: Entry | None = None) -> None:
         self._session.jobs.submit(
-            "cases", self._cases.entries, lambda entries: self.param.update(entries=entries, removed=removed)
+            "cases", self._cases.histories, lambda found: self.param.update(histories=found, removed=removed)
         )
 
     def remove(self, number: int) -> None:
@@ -43,19 +52,21 @@ class Casebook(param.Parameterized):
 
     def _change_list(self, number: int, change: Callable[[], None], removed: Entry | None = None) -> None:
         def done(_: None) -> None:
+            self.saved = None  # it may have been that case
             self.list(removed)
             self._look_for_similar()
 
         self._session.jobs.submit(f"case {number}", change, done)
 
-    def save(self) -> None:
+    def save(self, update: bool = False) -> None:
+        """Save the view as a new case, or as an ``update`` of the one that it continues."""
         session = self._session
         dataset, selection, notes = session.dataset, session.fleet.selection, session.notebook.notes
         if not dataset:
             raise ValueError("Open some data before saving a case.")
-        if session.jobs.has("save"):
-            return
         view, host = session.view(), session.host.to_hand_over()
+        if session.jobs.has("save") or view == self.saved:
+            return
 
         def work() -> int:
             signatures = [selection.signature()] if selection else []
@@ -67,7 +78,7 @@ class Casebook(param.Parameterized):
             details: dict[str, Any] = {
                 "data_digest": dataset.digest,
                 "author": session.user,
-                "revises": notes.case,
+                "revises": notes.case if update else None,
             }
             return self._cases.save(snapshot, view, signatures, **details)
 
@@ -84,25 +95,17 @@ class Casebook(param.Parameterized):
         self._session.jobs.submit("open-case", lambda: self._cases.open(number), self._resume)
 
     def _resume(self, case: Case) -> None:
-        session = self._session
         self.opened = Opened(case)
 
         def caveat(text: str) -> None:
             self.opened = Opened(case, text)
 
-        def unchanged(dataset: Dataset) -> bool:
-            same = dataset.digest == case.data_digest
-            if not same:
-                session.jobs.post(
-                    lambda: caveat("Its data has changed since. The page behind shows today’s.")
-                )
-            return same
-
-        def gone(reason: str) -> None:
-            caveat(f"Its source is gone, so this is as it was saved. {reason}")
-
-        view = case.view | {"notes": case.view["notes"] | {"case": case.entry.id}}
-        session.restore(view, unchanged, gone)
+        notes = case.view["notes"] | {"case": case.entry.id}
+        self._session.restore(
+            case.view | {"digest": case.data_digest, "notes": notes},
+            lambda _: caveat("Its data has changed since. The page behind shows today’s."),
+            lambda reason: caveat(f"Its source is gone, so this is as it was saved. {reason}"),
+        )
 
     def _look_for_similar(self, *events: object) -> None:
         self.similar = ()

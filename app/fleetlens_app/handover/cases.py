@@ -1,7 +1,6 @@
 """Saved cases, in one SQLite file. No case is ever changed or erased, so no save can undo another."""
 
 import json
-import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -9,11 +8,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from platformdirs import user_data_path
-
 from fleetlens.handover.resemblance import Signature, resemblance
+from fleetlens_app.storage import cases_path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 has the same table; `Session.restore` reads its views
 _SCHEMA = """
 CREATE TABLE cases (
     id INTEGER PRIMARY KEY,
@@ -31,6 +29,7 @@ _IS_REMOVAL = "signatures = 'null'"  # an empty revision, which takes its case o
 _LATEST = f"""
 FROM cases WHERE NOT {_IS_REMOVAL} AND id NOT IN (SELECT revises FROM cases WHERE revises IS NOT NULL)
 ORDER BY id DESC"""
+_DAMAGED = "the file is damaged; restore it from a backup, or move it aside to start anew"
 
 
 class Entry(NamedTuple):
@@ -52,7 +51,7 @@ class Case(NamedTuple):
 
 class Cases:
     def __init__(self, path: Path | None = None) -> None:
-        self.path = path or Path(os.getenv("FLEETLENS_CASES") or user_data_path("fleetlens") / "cases.sqlite")
+        self.path = path or cases_path()
 
     def save(
         self,
@@ -80,11 +79,27 @@ class Cases:
         """The latest revision of each case, newest first. If two people revised one, both are there."""
         return [Entry(*row) for row in self._select(_LATEST)]
 
+    def histories(self) -> list[list[Entry]]:
+        """For each of `entries`, that entry and then the revisions before it, newest first."""
+        latest = self.entries()  # first, so that a save in between adds nothing unknown
+        earlier = {row[0]: (Entry(*row[:-1]), row[-1]) for row in self._select("FROM cases", "revises")}
+
+        def history(number: int) -> Iterator[Entry]:
+            while number in earlier:
+                entry, revised = earlier[number]
+                yield entry
+                number = revised if revised and revised < number else 0
+
+        return [list(history(entry.id)) for entry in latest]
+
     def open(self, number: int) -> Case:
         for *entry, digest, view, snapshot in self._select(
             "FROM cases WHERE id = ?", "data_digest, view, snapshot", number
         ):
-            return Case(Entry(*entry), digest, json.loads(view), json.loads(snapshot))
+            try:
+                return Case(Entry(*entry), digest, json.loads(view), json.loads(snapshot))
+            except ValueError:
+                raise ValueError(f"That case cannot be read: {_DAMAGED} ({self.path.name}).") from None
         raise ValueError(f"There is no saved case {number} on this server.")
 
     def resembling(self, signature: Signature) -> list[tuple[Entry, str]]:
@@ -102,7 +117,8 @@ class Cases:
             database.execute("BEGIN IMMEDIATE")
             if not self._version(database):
                 database.execute(_SCHEMA)
-                database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            _require_intact(database)
+            database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             added = database.execute(
                 "INSERT INTO cases VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row
             ).lastrowid
@@ -134,3 +150,14 @@ class Cases:
                 yield database
         except (sqlite3.Error, OSError) as error:
             raise ValueError(f"{failure}: {getattr(error, 'strerror', error)} ({self.path.name}).") from error
+
+
+def _require_intact(database: sqlite3.Connection) -> None:
+    """An insert touches few pages, so it would succeed in a file that can never list its case."""
+    # SQLite checks how pages link, which misses the last page of a long row: the end of its snapshot.
+    cut_off = "SELECT 1 FROM cases WHERE snapshot != 'null' AND substr(CAST(snapshot AS BLOB), -1) != x'7d'"
+    if (
+        database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",)
+        or database.execute(cut_off).fetchone()
+    ):
+        raise sqlite3.DatabaseError(_DAMAGED)

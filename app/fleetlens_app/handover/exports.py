@@ -1,13 +1,14 @@
 """Files to take away."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from fleetlens.handover.selector import promql_selector
 from fleetlens.handover.tables import spreadsheet_csv
 from fleetlens.receipt import counted
 from fleetlens.wording import printable
-from fleetlens_app.handover.snapshot import take_snapshot
+from fleetlens_app.handover.snapshot import selector_of, subjects_of, take_snapshot
 from fleetlens_app.rendering import render
 from fleetlens_app.state.dataset import Dataset
 from fleetlens_app.state.level import label_table
@@ -34,8 +35,7 @@ def export(
 ) -> bytes:
     """The contents of one of `EXPORTS`."""
     if name in DOCUMENTS:
-        snapshot = take_snapshot(dataset, selection, notes, host)
-        return (markdown_summary(snapshot) if name == "summary.md" else html_report(snapshot)).encode()
+        return export_saved(name, take_snapshot(dataset, selection, notes, host))
     if not selection:
         raise ValueError("One machine has no hosts to list or label.")
     if name.startswith("labels."):
@@ -44,12 +44,26 @@ def export(
     hosts = dataset.fleet.ids[selection.rows]
     if name == "selector.promql":
         return promql_selector(hosts, dataset.fleet.receipt.host_label).encode()
+    return _host_list(hosts)
+
+
+def export_saved(name: str, snapshot: dict[str, Any], place: int = 0) -> bytes:
+    """A document from a snapshot alone, or the hosts or the selector at a ``place`` among its subjects."""
+    if name in DOCUMENTS:
+        return (markdown_summary(snapshot) if name == "summary.md" else html_report(snapshot)).encode()
+    subject = subjects_of(snapshot)[place]
+    return (
+        (selector_of(subject) or "").encode() if name == "selector.promql" else _host_list(subject["hosts"])
+    )
+
+
+def _host_list(hosts: Iterable[str]) -> bytes:
     return "".join(printable(host) + "\n" for host in hosts).encode()
 
 
 def html_report(snapshot: dict[str, Any]) -> str:
     """One file that asks nothing of the network."""
-    return render("report.html", snapshot=snapshot)
+    return render("report.html", snapshot=snapshot, selector_of=selector_of)
 
 
 def markdown_summary(snapshot: dict[str, Any]) -> str:
@@ -82,7 +96,7 @@ def _subject(subject: dict[str, Any]) -> str:
         f" and {more:,} more" if more > 0 else ""
     )
     lines.append(f"- {counted(subject['n_hosts'], 'host')}: {listed}")
-    if selector := subject["selector"]:
+    if selector := selector_of(subject):
         lines += ["", "```promql", selector, "```"]  # one line that starts with a brace cannot end the fence
     return "\n".join(lines)
 

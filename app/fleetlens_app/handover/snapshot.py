@@ -21,7 +21,6 @@ from fleetlens_app.state.notebook import Notes
 from fleetlens_app.state.regimes import Host, OpenHost, Regimes, RegimeSettings
 from fleetlens_app.state.selection import Selection
 
-_MOST_HOSTS = 2000
 _LINES_DRAWN, _POINTS_DRAWN = 12, 500
 _EXPLANATION_COLUMNS = ["text", "matched", "fine", "unexplained", "alike"]
 _COMPARISONS = {"shape": "shape alone", "change": "change from baseline"}
@@ -51,6 +50,18 @@ def take_snapshot(
     }
 
 
+def subjects_of(snapshot: dict[str, Any]) -> list[dict[str, Any]]:
+    """Its sets of hosts: the findings, then the selection."""
+    return [*(snapshot["findings"] or []), *filter(None, [snapshot["selection"]])]
+
+
+def selector_of(subject: dict[str, Any]) -> str | None:
+    """Format 1 kept up to 2,000 hosts, and the selector itself if that was all of them."""
+    if "selector" in subject:
+        return subject["selector"]
+    return promql_selector(subject["hosts"], subject["host_label"])
+
+
 def _placed(selection: Selection) -> str:
     """Its title, with the drill path and the grouping, without which "Group 2" names nothing."""
     level = selection.level
@@ -75,16 +86,13 @@ def _subject(
         values[most_typical(values, hosts.peers, _LINES_DRAWN)],
     )
     scale = value_range(np.vstack([own, peers]))
-    names = fleet.ids[hosts.rows[:_MOST_HOSTS]].tolist()
     return {
         "title": title,
-        "name": notes.name_of(hosts.rows),
+        "name": notes.names.get(dataset.key_of(hosts.rows), ""),
         "metric": metric,
         "n_hosts": len(hosts.rows),
-        "hosts": names,
-        "selector": promql_selector(names, fleet.receipt.host_label)
-        if len(names) == len(hosts.rows)
-        else None,
+        "hosts": fleet.ids[hosts.rows].tolist(),
+        "host_label": fleet.receipt.host_label,
         "explanations": hosts.explanations[_EXPLANATION_COLUMNS].to_dict("records"),
         "chart": {
             "lines": [spark_line(series, scale, _POINTS_DRAWN) for series in own],

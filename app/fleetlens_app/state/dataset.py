@@ -30,6 +30,14 @@ class Dataset:
         }
         self.findings = find(fleet, self.explainer, self.groupings) if metrics else []
 
+    def key_of(self, rows: np.ndarray) -> str:
+        """The same for the same set of host names, wherever they stand in whichever fleet."""
+        return f"{self._host_hashes[rows].sum():016x}"
+
+    @cached_property
+    def _host_hashes(self) -> np.ndarray:
+        return pd.util.hash_array(self.fleet.ids.to_numpy(object), categorize=False)
+
     @cached_property
     def digest(self) -> str:
         """Changes when the data does, however the file was touched."""
@@ -54,6 +62,7 @@ def load(source: Source) -> Dataset:
     key = source.fingerprint()
     with _loading.setdefault(key, threading.Lock()):
         dataset = _loaded[key] = _loaded.get(key) or Dataset(source)
+        dataset.digest  # noqa: B018 (every link holds it, and the event loop must not wait for it)
     if not source.upload:
         _latest.append(dataset)
     return dataset

@@ -1,9 +1,10 @@
 """The state of the fleet view."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import param
 
 from fleetlens_app.state.dataset import Dataset
@@ -39,6 +40,8 @@ class FleetState(param.Parameterized):
         """Put a selection, and its level, on screen in place of anything under way."""
         self._stop()
         level = selection and selection.level
+        if selection:
+            self._notebook.migrate(selection.level.scope.dataset, _host_sets(selection))
         if (
             level
             and self.level
@@ -119,6 +122,15 @@ def first_selection(dataset: Dataset, rank: int = 0) -> Selection:
     if not dataset.findings:
         return select(group(whole_fleet(dataset), Settings(dataset.fleet.metrics[0])))
     return select(group(whole_fleet(dataset), Settings(dataset.findings[rank].metric)), ByFinding(rank))
+
+
+def _host_sets(selection: Selection) -> Iterator[np.ndarray]:
+    """Every set of hosts whose name a selection's screen and exports can show."""
+    level = selection.level
+    yield selection.rows
+    yield from (finding.rows for finding in level.scope.dataset.findings)
+    yield from (step.scope.rows for step in level.path)
+    yield from (level.scope.rows[level.model.labels_ == label] for label in level.groups)
 
 
 def _same_pick(pick: Pick, earlier: Level, level: Level) -> Pick | None:

@@ -1,7 +1,5 @@
 """The state of the host view."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, replace
 from typing import Any
 

@@ -5,13 +5,12 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import param
 
 from fleetlens import progress
 
-Result = TypeVar("Result")
 Post = Callable[[Callable[[], None]], None]
 
 _SECONDS_BETWEEN_REPORTS = 0.15
@@ -52,7 +51,7 @@ class Jobs(param.Parameterized):
         self._waiting: dict[str, _Job] = {}
         self._delivering = False
 
-    def submit(
+    def submit[Result](
         self,
         lane: str,
         work: Callable[[], Result],

@@ -1,7 +1,5 @@
 """One step of a drill-down: some hosts, grouped."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -17,7 +15,6 @@ from fleetlens.summaries.projection import principal_plane
 from fleetlens.wording import group_name, number
 from fleetlens_app.palette import colour
 from fleetlens_app.state.dataset import Dataset
-from fleetlens_app.state.notebook import key_of
 
 
 @dataclass(frozen=True)
@@ -134,7 +131,9 @@ def group(
 
     def describe(label: int) -> Group:
         rows = scope.rows[labels == label]
-        return Group(label, int([*numbers, -1][label]), len(rows), key_of(rows), profile(values, rows))
+        return Group(
+            label, int([*numbers, -1][label]), len(rows), scope.dataset.key_of(rows), profile(values, rows)
+        )
 
     present = [*range(model.n_groups_), *([-1] if labels.min() < 0 else [])]
     return Level(

@@ -45,7 +45,7 @@ def encode(view: dict[str, Any]) -> str:
 def decode(fragment: str) -> dict[str, Any]:
     try:
         return json.loads(zlib.decompressobj().decompress(urlsafe_b64decode(fragment + "=="), _MOST_BYTES))
-    except (ValueError, zlib.error, RecursionError):
+    except ValueError, zlib.error, RecursionError:
         raise ValueError(_DAMAGED) from None
 
 

@@ -1,15 +1,18 @@
 """What the user has written: a title, notes, and names for sets of hosts and for regimes."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import param
 
+from fleetlens_app.state.dataset import Dataset
 
-def key_of(rows: np.ndarray, owner: str = "") -> str:
-    """A name belongs to exactly these rows: of the fleet or, for a regime, of the host ``owner``."""
+
+def key_by_row(rows: np.ndarray, owner: str = "") -> str:
+    """The key of a regime: these rows of the host ``owner``. Format 1 also keyed sets of hosts so."""
     digest = hashlib.sha1(owner.encode(), usedforsecurity=False)
     digest.update(np.ascontiguousarray(rows, np.int64).data)
     return digest.hexdigest()[:12]
@@ -19,11 +22,9 @@ def key_of(rows: np.ndarray, owner: str = "") -> str:
 class Notes:
     title: str = ""
     text: str = ""
-    names: dict[str, str] = field(default_factory=dict)  # by `key_of`
+    names: dict[str, str] = field(default_factory=dict)  # by `Dataset.key_of` or `key_by_row`
     case: int | None = None  # the saved case that this continues
-
-    def name_of(self, rows: np.ndarray) -> str:
-        return self.names.get(key_of(rows), "") if self.names else ""
+    rows_of: str | None = None  # with names from format 1, the digest of the data whose rows they mean
 
 
 class Notebook(param.Parameterized):
@@ -44,3 +45,9 @@ class Notebook(param.Parameterized):
         }
         if not carried.items() <= names.items():
             self.write(names=names | carried)
+
+    def migrate(self, dataset: Dataset, host_sets: Iterable[np.ndarray]) -> None:
+        """Key by their hosts any of these sets that format 1 named. A key tells nothing until it is met."""
+        if self.notes.rows_of and self.notes.rows_of == dataset.digest:
+            keys = {key_by_row(rows): dataset.key_of(rows) for rows in host_sets}
+            self.write(names={keys.get(key, key): name for key, name in self.notes.names.items()})

@@ -1,7 +1,5 @@
 """Fitting one host's regimes for the screen."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -13,7 +11,7 @@ from fleetlens.anomaly.review import Review, review
 from fleetlens.summaries.identity import carry_over
 from fleetlens.summaries.profiles import evenly, without_offsets
 from fleetlens.summaries.runs import staircase
-from fleetlens_app.state.notebook import key_of
+from fleetlens_app.state.notebook import key_by_row
 
 _MOST_MEMBERS, _MOST_ROWS = 150, 200_000
 
@@ -143,7 +141,7 @@ def fit(
     elif not numbers or len(numbers) != model.n_regimes_:
         numbers = list(range(model.n_regimes_))
     keys = {
-        number: key_of(np.flatnonzero(model.labels_ == label), host.name)
+        number: key_by_row(np.flatnonzero(model.labels_ == label), host.name)
         for label, number in enumerate(numbers)
     }
     return Regimes(settings, automatic, model, model.labels_, numbers, _graphs(model), keys)

@@ -1,7 +1,5 @@
 """Ways to pick hosts from a level, and what is shown of the picked ones."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -16,7 +14,6 @@ from fleetlens.triage.makeup import Makeup, makeup
 from fleetlens.triage.onset import departure
 from fleetlens_app.palette import ACCENT, ALARM
 from fleetlens_app.state.level import Level, Scope
-from fleetlens_app.state.notebook import key_of
 
 
 class Picked(NamedTuple):
@@ -102,7 +99,7 @@ class Selection:
 
     @cached_property
     def key(self) -> str:
-        return key_of(self.rows)
+        return self.level.scope.dataset.key_of(self.rows)
 
     def signature(self) -> Signature:
         return signature(self.level.fleet, self.level.settings.metric, self.rows, self.peers, self.onset)
@@ -112,7 +109,7 @@ def narrow(level: Level, pick: Pick) -> Scope:
     """The picked hosts, as the scope of the next level down."""
     mask, title, _ = _pick_some(level, pick)
     rows = level.scope.rows[mask]
-    return Scope(level.scope.dataset, rows, title, key_of(rows), level, pick)
+    return Scope(level.scope.dataset, rows, title, level.scope.dataset.key_of(rows), level, pick)
 
 
 def select(level: Level, pick: Pick | None = None) -> Selection:

@@ -57,8 +57,43 @@ function save({name, contents}) {
   URL.revokeObjectURL(href)
 }
 
+// What the user has written stays in the tab's storage until the address holds it, so that neither a
+// lost connection nor a reload takes it.
+const WRITING = ["title", "notes", "rename"]
+const drafts = {
+  messages: [],
+  store(messages) {
+    this.messages = messages
+    sessionStorage.drafts = JSON.stringify({address: location.hash, messages})
+    showWhetherSaved()
+  },
+  add(message) {
+    const field = ({action, value}) => action === "rename" ? value[0] : action
+    this.store([...this.messages.filter((earlier) => field(earlier) !== field(message)), message])
+  },
+  dropUpTo(heard) { this.store(this.messages.filter(({serial}) => serial > heard)) },
+  fromBeforeReload() {
+    const {address, messages} = JSON.parse(sessionStorage.drafts ?? "{}")
+    return address === location.hash ? messages : []
+  },
+}
+
+// Only the browser knows whether the server has heard everything.
+function showWhetherSaved() {
+  const status = document.querySelector("[data-saved]")
+  if (!status) return
+  if (status.dataset.saved === "true" && !drafts.messages.length) status.textContent = "Saved."
+  else if (document.body.dataset.offline) status.textContent = "Not saved: there is no connection. Your text survives a reload of this tab."
+  else status.textContent = "Not saved as a case. The page’s address restores this view, with its names and notes."
+}
+
 export function render({model}) {
-  const send = (action, value = null) => model.send_msg({action, value})
+  let serial = 0
+  function send(action, value = null) {
+    const message = {action, value, serial: ++serial}
+    if (WRITING.includes(action)) drafts.add(message)
+    model.send_msg(message)
+  }
   const fixedValue = (element) => JSON.parse(element.dataset.value ?? "null")
   const fieldValue = (field) => field.dataset.value ? [fixedValue(field), field.value] : field.value
   let uploading = []
@@ -113,7 +148,7 @@ export function render({model}) {
     upload([...event.dataTransfer.files])
   })
 
-  model.on("msg:custom", ({slots = {}, flags = {}, chunk, dialog, close, earlier, link, download}) => {
+  model.on("msg:custom", ({slots = {}, flags = {}, chunk, dialog, close, earlier, link, heard, download}) => {
     Object.assign(document.body.dataset, flags)
     for (const [name, html] of Object.entries(slots)) {
       const template = Object.assign(document.createElement("template"), {innerHTML: html})
@@ -124,6 +159,7 @@ export function render({model}) {
         if (current() !== before) current()?.scrollIntoView({block: "nearest"})
       }
     }
+    showWhetherSaved()
     if (chunk) sendChunk(chunk)
     if (dialog !== undefined) showDialog(dialog)
     if (close) document.getElementById(close).close()
@@ -136,11 +172,17 @@ export function render({model}) {
       following = false
       // Browsers limit how often the address may change, and notes change it with every key.
       clearTimeout(linkTimer)
-      linkTimer = setTimeout(() => history.replaceState(null, "", "#" + link), 100)
+      linkTimer = setTimeout(() => {
+        history.replaceState(null, "", "#" + link)
+        drafts.dropUpTo(heard)
+      }, 100)
     }
     if (download) save(download)
   })
-  Bokeh.documents[0].on_event("connection_lost", () => { document.body.dataset.offline = "yes" })
+  Bokeh.documents[0].on_event("connection_lost", () => {
+    document.body.dataset.offline = "yes"
+    showWhetherSaved()
+  })
   document.getElementById("theme").addEventListener("click", toggleTheme)
   paintPlots()
   addEventListener("hashchange", ({newURL}) => {
@@ -151,4 +193,5 @@ export function render({model}) {
     if (link) send("link", link)
   })
   send("ready", location.hash.slice(1))
+  for (const {action, value} of drafts.fromBeforeReload()) send(action, value)
 }

@@ -41,6 +41,7 @@ class DataDialog:
         # A file that failed to load has no receipt, yet its options are what will settle it.
         receipt = dataset.fleet.receipt if dataset and dataset.source == source else None
         self._surface.show("source", dataset=dataset, switchable=receipt and receipt.columns)
+        self._surface.show("partial", partial=dataset and dataset.fleet.receipt.partial)
         self._surface.show("receipt", dataset=dataset, source=source, receipt=receipt, roles=ROLES)
         if offer.prometheus:
             self._surface.show("query", source=source)

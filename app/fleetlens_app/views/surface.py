@@ -3,27 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from panel.custom import JSComponent
-from panel.models.esm import ESMEvent
-
+from fleetlens_app.internals import Messenger
 from fleetlens_app.rendering import STATIC, render
 from fleetlens_app.views.mailbox import Mailbox
 
 
-class Channel(JSComponent):
+class Channel(Messenger):
     _esm = (STATIC / "surface.js").read_text(encoding="utf-8")
-
-    def __init__(self, receive: Callable[[dict[str, Any]], None]) -> None:
-        super().__init__(width=0, height=0, margin=0)
-        self._receive = receive
-
-    def send(self, message: dict[str, Any]) -> None:
-        # Not `_send_msg`: Panel's own queue can strand a message while the socket is busy. Bokeh's cannot.
-        for model in {model for model, _ in self._models.values()}:  # a template lists each model twice
-            model.document.callbacks.send_event(ESMEvent(model=model, data=message))
-
-    def _handle_msg(self, message: dict[str, Any]) -> None:
-        self._receive(message)
 
 
 class Surface:
@@ -40,6 +26,7 @@ class Surface:
         self._page: dict[str, dict[str, str]] = {"slots": {}, "flags": {}}
         self._unsent: dict[str, dict[str, str]] = {}
         self._ready = False
+        self.heard = 0  # the serial number of the browser's latest message
 
     def on(self, action: str, handler: Callable[[Any], object]) -> None:
         """Call ``handler`` with the value of a control whose ``data-action`` is ``action``."""
@@ -82,4 +69,5 @@ class Surface:
         deliver(lambda: self._act(message))
 
     def _act(self, message: dict[str, Any]) -> None:
+        self.heard = message.get("serial", self.heard)
         self._attempt(lambda: self._actions[message["action"]](message.get("value")))
