@@ -61,6 +61,18 @@ def build_parser() -> argparse.ArgumentParser:
 
     command("inspect", "say what was read, and how")
 
+    triage = command("triage", "say what changed, most pressing first")
+    triage.add_argument(
+        "--at", metavar="TIME", help="an alert's time, such as 14:05; findings near it come first"
+    )
+    triage.add_argument(
+        "--between", nargs=2, metavar=("FROM", "TO"), help="list only what began in this stretch"
+    )
+    triage.add_argument(
+        "--sensitivity", type=float, default=1.0, help="0.25 to 4: higher lists fainter changes; default: 1"
+    )
+    triage.add_argument("--exit-code", action="store_true", help="exit with status 3 if there is a finding")
+
     cluster = command("cluster", "list the findings, and group the hosts")
     cluster.add_argument("--metric", help="default: the first one")
     cluster.add_argument(
@@ -72,7 +84,10 @@ def build_parser() -> argparse.ArgumentParser:
     )
 
     cluster.add_argument(
-        "--between", nargs=2, metavar=("FROM", "TO"), help="compare only these times or steps"
+        "--between",
+        nargs=2,
+        metavar=("FROM", "TO"),
+        help="group by this stretch, and list only what began in it",
     )
     cluster.add_argument(
         "--labels", type=Path, metavar="FILE", help="write each host's group to a new .csv or .parquet"

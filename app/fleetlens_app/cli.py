@@ -19,7 +19,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if parsed.command != "serve" and not (parsed.files or parsed.demo or parsed.prometheus):
         parser.error("name a file, a --prometheus server, or a synthetic fleet with --demo")
     try:
-        _serve(parsed) if parsed.command == "serve" else _print_result(parsed)
+        if parsed.command != "serve":
+            return _print_result(parsed)
+        _serve(parsed)
     except (ValueError, OSError) as error:
         print("fleetlens:", _sentence(error), file=sys.stderr)
         return 1
@@ -41,7 +43,7 @@ def _serve(parsed: argparse.Namespace) -> None:
     serve(offer_of(parsed), origins=parsed.allow_websocket_origin, **options)
 
 
-def _print_result(parsed: argparse.Namespace) -> None:
+def _print_result(parsed: argparse.Namespace) -> int:
     command = import_for_good(f"fleetlens_app.commands.{parsed.command}")
     try:
         with progress.watch(_show_progress):
@@ -50,6 +52,7 @@ def _print_result(parsed: argparse.Namespace) -> None:
         _show_progress("", 0)
     with suppress(BrokenPipeError):  # as under `| head`
         print(json.dumps(result.data, allow_nan=False) if parsed.json else result.text, flush=True)
+    return result.status
 
 
 def _show_progress(stage: str | None, fraction: float) -> None:

@@ -10,6 +10,7 @@ from fleetlens_app.state.session import Session
 from fleetlens_app.views.data_dialog import DataDialog
 from fleetlens_app.views.diagnostics import Diagnostics
 from fleetlens_app.views.events import Events
+from fleetlens_app.views.findings import Findings
 from fleetlens_app.views.fleet_map import FleetMap
 from fleetlens_app.views.graphs import Graphs
 from fleetlens_app.views.groups import Groups
@@ -31,6 +32,7 @@ _HTML_VIEWS = (
     DataDialog,
     StretchDialog,
     Handover,
+    Findings,
     Groups,
     Members,
     RegimeControls,

@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from fleetlens import wording
 from fleetlens.receipt import PARTIAL, counted
 from fleetlens.summaries.lines import envelope
+from fleetlens.times import typed_time
 from fleetlens_app.palette import colour
 
 STATIC = Path(__file__).parent / "static"
@@ -71,5 +72,6 @@ _templates.globals.update(
     colour=colour,
     regime_name=wording.regime_name,
     stretch=wording.stretch,
+    typed_time=typed_time,
     moment=wording.moment,
 )

@@ -42,7 +42,7 @@ def shade_lines(values: np.ndarray, rows: np.ndarray, colour: str, view: Viewpor
 
     counts = line_density(values, rows, view.x, view.y, (view.height, view.width))
     grid = xarray.DataArray(counts.astype(np.uint32), dims=["y", "x"])
-    faintest = int(40 + 215 / len(rows) ** 0.5)
+    faintest = int(40 + 214 / len(rows) ** 0.5)  # At 255 Datashader fills the empty pixels too.
     return datashader.transfer_functions.shade(
         grid, cmap=colour, how="eq_hist", min_alpha=faintest
     ).to_numpy()

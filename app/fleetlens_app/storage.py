@@ -2,6 +2,9 @@
 
 import os
 import secrets
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from platformdirs import user_data_path
@@ -9,6 +12,17 @@ from platformdirs import user_data_path
 
 def cases_path() -> Path:
     return Path(os.getenv("FLEETLENS_CASES") or user_data_path("fleetlens") / "cases.sqlite")
+
+
+@contextmanager
+def open_database(path: Path, failure: str) -> Iterator[sqlite3.Connection]:
+    """A connection whose errors begin with the words ``failure``."""
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as database:
+            yield database
+    except (sqlite3.Error, OSError) as error:
+        raise ValueError(f"{failure}: {getattr(error, 'strerror', error)} ({path.name}).") from error
 
 
 def write_whole(path: Path, contents: bytes) -> None:

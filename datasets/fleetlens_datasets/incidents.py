@@ -22,11 +22,14 @@ class Selection(NamedTuple):
     matching: np.ndarray  # whether each host meets the cause
 
 
-def healthy_fleet(n_hosts: int = 2000, n_steps: int = 1440, *, noise: str = "normal", seed: int = 0) -> Fleet:
+def healthy_fleet(
+    n_hosts: int = 2000, n_steps: int = 1440, *, noise: str = "normal", jobs: bool = True, seed: int = 0
+) -> Fleet:
     """A day of CPU with nothing wrong, and noise of about 1.
 
-    Each role has its own level and daily cycle, from which every host strays a little. Batch hosts work in
-    shifts, databases run one backup, both not quite on time, and values go missing here and there.
+    Each role has its own level and daily cycle, from which every host strays a little. With ``jobs``, batch
+    hosts work in shifts and databases run a backup twice a day, both not quite on time. Values go
+    missing here and there.
     """
     rng = np.random.default_rng(seed)
     inventory = make_inventory(n_hosts, rng)
@@ -40,8 +43,8 @@ def healthy_fleet(n_hosts: int = 2000, n_steps: int = 1440, *, noise: str = "nor
     values = by_host(25, 60, 2) + by_host(0, 15, 1) * np.cos((hours - by_host(0, 24, 0.2)) * np.pi / 12)
     clock = hours - by_host(0, 8, float(rng.choice([0, 0.03, 0.2])))
     working = (inventory["role"] == "batch").to_numpy()[:, None] & (clock % 8 < 3)
-    backup = (inventory["role"] == "db").to_numpy()[:, None] & (clock > 1) & (clock < 3)
-    values += by_host(15, 30, 2) * (working | backup)
+    backup = (inventory["role"] == "db").to_numpy()[:, None] & (clock % 12 > 1) & (clock % 12 < 3)
+    values += by_host(15, 30, 2) * (jobs & (working | backup))
     values += _noise(noise, values, rng)
 
     values[rng.random(values.shape, np.float32) < 0.003] = np.nan

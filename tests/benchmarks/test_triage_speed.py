@@ -1,13 +1,16 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
-from fleetlens import Fleet, Yading
+from fleetlens import Fleet
 from fleetlens.triage.explanations import Explainer, explain
 from fleetlens.triage.findings import find
 from fleetlens.triage.onset import departure
 from fleetlens_datasets.demos import bad_rack
 from fleetlens_datasets.incidents import planted_cause
 from fleetlens_datasets.inventory import make_inventory
+from fleetlens_datasets.services import busy_fleet
 from support.timing import seconds
 
 
@@ -30,12 +33,19 @@ def test_explaining_a_click(n_hosts, target, record):
 
 def test_the_demo(record):
     fleet, _, affected, _ = bad_rack()
-    groupings = {metric: Yading().fit(fleet.values(metric)) for metric in fleet.metrics}
-    finding = seconds(lambda: find(fleet, groupings=groupings))
+    finding = seconds(lambda: find(fleet))
     onset = seconds(lambda: departure(fleet.values("cpu"), np.flatnonzero(affected)))
     record("find and departure: 12,000 × 720 × 5", find=finding, departure=onset)
     assert finding < 0.6
     assert onset < 0.015
+
+
+def test_many_metrics(record):
+    fleet = busy_fleet(100, 420, 500, minutes=1)
+    median = seconds(lambda: [np.median(fleet.values(metric), axis=1) for metric in fleet.metrics])
+    ours = seconds(lambda: find(fleet))
+    record("find: 100 × 420 × 500", ours=ours, median=median)
+    assert ours < 10 * median
 
 
 def test_a_million_hosts(record):
@@ -45,8 +55,13 @@ def test_a_million_hosts(record):
     attributes = make_inventory(len(values), rng)
     values[(attributes["rack"] == "r17").to_numpy(), -7:] += 5
     fleet, found = Fleet({"cpu": values}, attributes=attributes), []
-    explainer, groupings = Explainer(attributes), {"cpu": Yading().fit(values)}
-    ours = seconds(lambda: found.append(find(fleet, explainer, groupings)), repeats=1)
-    record("find: 1,000,000 × 1,000", ours=ours)
+    explainer = Explainer(attributes)
+    ours = seconds(lambda: found.append(find(fleet, explainer=explainer)), repeats=1)
+    tracemalloc.start()
+    find(fleet, explainer=explainer)
+    extra = tracemalloc.get_traced_memory()[1] / values.nbytes
+    tracemalloc.stop()
+    record("find: 1,000,000 × 1,000", ours=ours, one_sum=seconds(values.sum), extra_memory_share=extra)
+    assert extra < 0.25
     assert [finding.explanations["text"][0] for finding in found[0]] == ["rack = r17"]
-    assert ours < 6
+    assert ours < 5

@@ -26,8 +26,11 @@ def test_the_demo_opens_on_its_planted_cause(console):
     expect(console(".lines .head")).to_contain_text("39 hosts")
     expect(console(".attribute").first).to_contain_text("r17")
     expect(console(".groups .foot")).to_contain_text("could have been missed")
-    assert painted(console, "map") > 50
     assert painted(console, "lines") > 1000
+    console.page.get_by_label("Group by").select_option(
+        "cpu"
+    )  # Its groups are broad enough to count pixels by.
+    assert painted(console.settle(), "map") > 50
 
 
 def test_drilling_down_by_attribute_and_metric_and_back(console):

@@ -69,8 +69,9 @@ def test_what_is_written_while_the_server_is_down_is_not_called_saved_and_surviv
         expect(page.get_by_label("Notes")).to_have_value("Fans replaced.")
         page.get_by_role("button", name="Update “Hot rack”").click()
         expect(status).to_have_text("Saved.")
-        page.get_by_text("1 earlier revision").first.click()
-        page.locator(".cases details button").click()
+        revisions = page.locator(".cases details").first  # of the newest case
+        revisions.get_by_text("1 earlier revision").click()
+        revisions.get_by_role("button").click()
         expect(page.locator("#case")).to_contain_text("Hot rack")
         expect(page.locator("#case")).not_to_contain_text("Fans replaced.")
 

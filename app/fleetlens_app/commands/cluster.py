@@ -1,18 +1,16 @@
 """`fleetlens cluster`: the findings, the groups, and what explains each."""
 
 from argparse import Namespace
-from typing import Any
-
-import pandas as pd
 
 from fleetlens.handover.tables import spreadsheet_csv
 from fleetlens.receipt import counted
+from fleetlens.times import steps_between
 from fleetlens.wording import number, percent, printable
 from fleetlens_app.arguments import source_of
+from fleetlens_app.commands import triage
 from fleetlens_app.commands.cluster_on_workers import SpreadDataset, group_on_workers
-from fleetlens_app.commands.output import Output, json_number, json_time, table
+from fleetlens_app.commands.output import Output, json_number, table
 from fleetlens_app.commands.scheduler import is_data_set, on_cluster
-from fleetlens_app.commands.steps import steps_between
 from fleetlens_app.state.dataset import Dataset
 from fleetlens_app.state.level import Level, Settings, group, label_table, whole_fleet
 from fleetlens_app.storage import write_whole
@@ -55,7 +53,9 @@ def _describe(level: Level, arguments: Namespace) -> Output:
     levels = ["Median", "Spread"] if fleet.ordered else ["Highest median"]
     groups, lines = [], [["", "Hosts", "Share", *levels, "Explained by"]]
     for label, each in level.groups.items():
-        explanations = _plain(dataset.explainer.explain(level.scope.rows[model.labels_ == label]))
+        explanations = triage.plain_explanations(
+            dataset.explainer.explain(level.scope.rows[model.labels_ == label])
+        )
         median = json_number(each.profile.typical)
         groups.append({"label": label, "size": each.size, "median": median, "explanations": explanations})
         best = "".join(
@@ -66,31 +66,14 @@ def _describe(level: Level, arguments: Namespace) -> Output:
         spread = [" to ".join(map(number, each.profile.spread))] if fleet.ordered else []
         lines.append([each.name, *figures, *spread, best])
 
-    findings = [
-        {
-            "sentence": finding.sentence,
-            "kind": finding.kind,
-            "metric": finding.metric,
-            "onset": None if finding.onset is None else json_time(fleet, finding.onset),
-            "hosts": fleet.ids[finding.rows].tolist(),
-            "explanations": _plain(finding.explanations),
-        }
-        for finding in dataset.findings
-    ]
-    sentences = [f"{rank}. {printable(finding.sentence)}" for rank, finding in enumerate(dataset.findings, 1)]
     heading = f"{counted(len(fleet), 'host')} in {counted(model.n_groups_, 'group')} by {printable(metric)}"
     hosts = {"id": fleet.ids, "label": model.labels_, "outlier_score": model.outlier_scores_}
-    searched = not isinstance(dataset, SpreadDataset)
+    searched = None if isinstance(dataset, SpreadDataset) else triage.describe(fleet, level.examination)
     data = {
         "metric": metric,
-        "findings": findings if searched else None,
+        "findings": searched and searched.data["findings"],
         "groups": groups,
         "hosts": {name: column.tolist() for name, column in hosts.items() if arguments.json},
     }
-    calm = _ONE_MACHINE if len(fleet) == 1 and fleet.ordered else "Nothing unusual."
-    parts = ["\n".join(sentences) or calm] if searched else []
+    parts = [_ONE_MACHINE if dataset.one_machine else searched.text] if searched else []
     return Output("\n\n".join([*parts, heading, table(lines, (1, 2, 3))]), data)
-
-
-def _plain(explanations: pd.DataFrame) -> list[dict[str, Any]]:
-    return explanations.drop(columns="condition").to_dict("records")

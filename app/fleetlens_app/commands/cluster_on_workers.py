@@ -20,7 +20,7 @@ class SpreadDataset(Dataset):
         self.source, self.fleet = source, read_on_workers(source)
         progress.report("Counting attributes")
         self.explainer = Explainer(self.fleet.attributes)
-        self.one_machine, self.groupings, self.findings = False, {}, []
+        self.one_machine, self.groupings = False, {}
 
 
 def group_on_workers(dataset: Dataset, settings: Settings) -> Level:

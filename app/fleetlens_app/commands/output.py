@@ -13,6 +13,7 @@ from fleetlens.wording import printable
 class Output(NamedTuple):
     text: str
     data: dict[str, Any]  # for --json
+    status: int = 0
 
 
 def table(rows: Sequence[Sequence[str]], right_aligned: Sequence[int] = ()) -> str:

@@ -28,5 +28,9 @@ def run(arguments: Namespace) -> Output:
         if snapshot["host"]
         else []
     )
-    lines = [*map(printable, sentences or ["Nothing unusual."]), "", f"Wrote {path}"]
+    lines = [
+        *map(printable, sentences or [f"Nothing unusual. {snapshot['checked'] or ''}".strip()]),
+        "",
+        f"Wrote {path}",
+    ]
     return Output("\n".join(lines), {"report": str(path), "findings": sentences})

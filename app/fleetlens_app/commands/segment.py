@@ -11,6 +11,7 @@ from fleetlens.anomaly.review import review
 from fleetlens.names import listing
 from fleetlens.receipt import counted
 from fleetlens.summaries.runs import runs
+from fleetlens.times import steps_between
 from fleetlens.wording import (
     NO_ORDER,
     STILL_FALLING,
@@ -25,7 +26,6 @@ from fleetlens.wording import (
 from fleetlens_app.arguments import source_of
 from fleetlens_app.commands.output import Output, json_time, table
 from fleetlens_app.commands.segment_all import segment_all
-from fleetlens_app.commands.steps import steps_between
 
 
 def run(arguments: Namespace) -> Output:

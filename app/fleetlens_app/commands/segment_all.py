@@ -9,11 +9,11 @@ import pandas as pd
 import fleetlens as fl
 from fleetlens.distributed.segmenting import Segmentation
 from fleetlens.receipt import counted
+from fleetlens.times import steps_between
 from fleetlens.wording import moments, number, printable, regime_name, stretch
 from fleetlens_app.arguments import source_of
 from fleetlens_app.commands.output import Output, json_time, table
 from fleetlens_app.commands.scheduler import is_data_set, on_cluster, read_on_workers
-from fleetlens_app.commands.steps import steps_between
 
 _MOST_PRINTED = 20
 

@@ -72,7 +72,7 @@ class Casebook(param.Parameterized):
             signatures = [selection.signature()] if selection else []
             signatures += [
                 signature(dataset.fleet, finding.metric, finding.rows, finding.peers, finding.onset)
-                for finding in dataset.findings[:1]
+                for finding in list(selection.listing.news.values() if selection else [])[:1]
             ]
             snapshot = take_snapshot(dataset, selection, notes, host)
             details: dict[str, Any] = {

@@ -3,13 +3,13 @@
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from fleetlens.handover.resemblance import Signature, resemblance
-from fleetlens_app.storage import cases_path
+from fleetlens_app.storage import cases_path, open_database
 
 FORMAT_VERSION = 2  # format 1 has the same table; `Session.restore` reads its views
 _SCHEMA = """
@@ -142,14 +142,8 @@ class Cases:
             raise ValueError(f"{self.path.name} was written by a newer FleetLens; upgrade to use its cases.")
         return version
 
-    @contextmanager
-    def _connect(self, failure: str) -> Iterator[sqlite3.Connection]:
-        try:
-            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with closing(sqlite3.connect(self.path, timeout=30, isolation_level=None)) as database:
-                yield database
-        except (sqlite3.Error, OSError) as error:
-            raise ValueError(f"{failure}: {getattr(error, 'strerror', error)} ({self.path.name}).") from error
+    def _connect(self, failure: str) -> AbstractContextManager[sqlite3.Connection]:
+        return open_database(self.path, failure)
 
 
 def _require_intact(database: sqlite3.Connection) -> None:

@@ -73,7 +73,9 @@ def markdown_summary(snapshot: dict[str, Any]) -> str:
         for paragraph in snapshot["notes"].split("\n\n")
     ]
     if (findings := snapshot["findings"]) is not None:
-        parts += ["## Findings", "\n\n".join(map(_subject, findings)) or "Nothing unusual."]
+        calm = _plain(f"Nothing unusual. {snapshot.get('checked') or ''}".strip())
+        parts += ["## Findings", "\n\n".join(map(_subject, findings)) or calm]
+        parts += [_plain(f"Context: {sentence}") for sentence in snapshot.get("context", [])]
     if host := snapshot["host"]:
         events = (_plain("{when}, regime {regime}: {sentence}".format_map(event)) for event in host["events"])
         listed = "\n".join(f"- {event}" for event in events)

@@ -19,7 +19,7 @@ from fleetlens_app.state.dataset import Dataset
 from fleetlens_app.state.level import Level
 from fleetlens_app.state.notebook import Notes
 from fleetlens_app.state.regimes import Host, OpenHost, Regimes, RegimeSettings
-from fleetlens_app.state.selection import Selection
+from fleetlens_app.state.selection import ByFinding, Selection
 
 _LINES_DRAWN, _POINTS_DRAWN = 12, 500
 _EXPLANATION_COLUMNS = ["text", "matched", "fine", "unexplained", "alike"]
@@ -33,18 +33,22 @@ def take_snapshot(
     receipt = dataset.fleet.receipt
     if dataset.one_machine and not host:
         host = OpenHost(regimes.one_host(dataset.fleet, dataset.fleet.ids[0]))
-    subjects = [
-        _subject(dataset, finding.sentence, finding.metric, finding, notes) for finding in dataset.findings
-    ]
+    listed = list(selection.listing.news.values()) if selection else []
+    subjects = [_subject(dataset, finding.sentence, finding.metric, finding, notes) for finding in listed]
+    is_listed = (
+        selection and isinstance(selection.pick, ByFinding) and selection.pick.rank in selection.listing.news
+    )
     return {
         "title": notes.title or ", ".join(receipt.sources),
         "notes": notes.text,
         "names": sorted(set(notes.names.values())),
         "receipt": receipt.lines(),
         "findings": None if dataset.one_machine else subjects,
+        "checked": selection and selection.level.examination.checked,
+        "context": selection.level.examination.context if selection else [],
         "host": host and _host(host, notes),
         "selection": None
-        if not selection or selection.is_finding
+        if not selection or is_listed
         else _subject(dataset, _placed(selection), selection.level.settings.metric, selection, notes),
         "groups": selection and _groups(selection, notes),
     }

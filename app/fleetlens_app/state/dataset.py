@@ -13,8 +13,10 @@ import fleetlens as fl
 from fleetlens import progress
 from fleetlens.compute import map_chunks
 from fleetlens.triage.explanations import Explainer
-from fleetlens.triage.findings import find
+from fleetlens.triage.findings import MOST_FINDINGS, Examination, examine
 from fleetlens_app.source import Source
+
+_MOST_KEPT = 8  # answers to different questions
 
 
 class Dataset:
@@ -28,7 +30,26 @@ class Dataset:
         self.groupings = {
             metric: fl.Yading(ordered=fleet.ordered).fit(fleet.values(metric)) for metric in metrics
         }
-        self.findings = find(fleet, self.explainer, self.groupings) if metrics else []
+        self._examinations: dict[tuple[object, ...], Examination] = {}
+
+    def examine(self, at: int | None, window: tuple[int, int] | None, sensitivity: float) -> Examination:
+        """The findings for an alert's step and a stretch: more than are listed, as some may be expected."""
+        fleet, question = self.fleet, (at, window, sensitivity)
+        if self.one_machine:
+            return Examination([], "", [])
+        if (examination := self._examinations.get(question)) is None:
+            between = tuple(fleet.times[[window[0], window[1] - 1]]) if window and fleet.ordered else None
+            examination = examine(
+                fleet,
+                None if at is None else fleet.times[at],
+                between=between,
+                sensitivity=sensitivity,
+                explainer=self.explainer,
+                groupings=self.groupings,
+                most=2 * MOST_FINDINGS,
+            )
+            self._examinations = dict([*self._examinations.items(), (question, examination)][-_MOST_KEPT:])
+        return examination
 
     def key_of(self, rows: np.ndarray) -> str:
         """The same for the same set of host names, wherever they stand in whichever fleet."""
@@ -62,6 +83,7 @@ def load(source: Source) -> Dataset:
     key = source.fingerprint()
     with _loading.setdefault(key, threading.Lock()):
         dataset = _loaded[key] = _loaded.get(key) or Dataset(source)
+        dataset.examine(None, None, 1.0)  # under the lock, so that tabs which open at once share the work
         dataset.digest  # noqa: B018 (every link holds it, and the event loop must not wait for it)
     if not source.upload:
         _latest.append(dataset)

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import param
 
+from fleetlens.triage.tracks import STAGE
+from fleetlens_app.state import expected
 from fleetlens_app.state.dataset import Dataset
 from fleetlens_app.state.jobs import Jobs
 from fleetlens_app.state.level import Level, Settings, group, whole_fleet
@@ -74,8 +77,32 @@ class FleetState(param.Parameterized):
         self._go("drill", lambda: select(group(narrow(level, pick), settings)), _GROUPING)
 
     def show_finding(self, rank: int) -> None:
+        level = self.level
+        self._go("select", lambda: first_selection(level.scope.dataset, level.settings, rank), _GROUPING)
+
+    def ask(self, **changes: Any) -> None:
+        """Look again, with another alert's time or sensitivity, and show the first finding."""
         dataset = self.level.scope.dataset
-        self._go("select", lambda: first_selection(dataset, rank), _GROUPING)
+        settings = self.settings = replace(self.settings, **changes)
+        self._go("select", lambda: first_selection(dataset, settings), STAGE)
+
+    def expect(self, identity: str, author: str) -> None:
+        """Mark a listed finding as expected."""
+        for finding in self.selection.listing.news.values():
+            if finding.id == identity:
+                self._change_marks(identity, partial(expected.mark, self.level.fleet, finding, author))
+
+    def unexpect(self, identity: str) -> None:
+        folded = self.selection.listing.expected.values()
+        marks = [mark for finding, marks in folded if finding.id == identity for mark in marks]
+        self._change_marks(identity, lambda: expected.unmark(marks))
+
+    def _change_marks(self, identity: str, change: Callable[[], object]) -> None:
+        def relist(_: object) -> None:
+            if self.level and not any(map(self._jobs.has, _LANES)):
+                self.ask() if self.selection.is_finding else self.select(self.selection.pick)
+
+        self._jobs.submit(f"mark {identity}", change, relist)  # in a lane that no later click cancels
 
     def climb(self, depth: int) -> None:
         """Go back up to a level of the path."""
@@ -117,18 +144,22 @@ class FleetState(param.Parameterized):
         self._jobs.drop(*_LANES)
 
 
-def first_selection(dataset: Dataset, rank: int = 0) -> Selection:
-    """The whole fleet with a finding selected, grouped by the metric that shows it."""
-    if not dataset.findings:
-        return select(group(whole_fleet(dataset), Settings(dataset.fleet.metrics[0])))
-    return select(group(whole_fleet(dataset), Settings(dataset.findings[rank].metric)), ByFinding(rank))
+def first_selection(dataset: Dataset, asked: Settings | None = None, rank: int | None = None) -> Selection:
+    """The whole fleet with a finding selected, grouped by the metric that shows it. By default, the first."""
+    asked = asked or Settings(dataset.fleet.metrics[0])
+    findings = dataset.examine(*asked.question).findings
+    if rank is None:
+        rank = next(iter(expected.listing(dataset.fleet, findings).news), None)
+    metric = asked.metric if rank is None else findings[rank].metric
+    settings = Settings(metric, window=asked.window, at=asked.at, sensitivity=asked.sensitivity)
+    return select(group(whole_fleet(dataset), settings), None if rank is None else ByFinding(rank))
 
 
 def _host_sets(selection: Selection) -> Iterator[np.ndarray]:
     """Every set of hosts whose name a selection's screen and exports can show."""
     level = selection.level
     yield selection.rows
-    yield from (finding.rows for finding in level.scope.dataset.findings)
+    yield from (finding.rows for finding in level.examination.findings)
     yield from (step.scope.rows for step in level.path)
     yield from (level.scope.rows[level.model.labels_ == label] for label in level.groups)
 
@@ -137,8 +168,13 @@ def _same_pick(pick: Pick, earlier: Level, level: Level) -> Pick | None:
     """What was picked, in a new grouping of the same hosts, if it is still there."""
     if isinstance(pick, ByExplanation):  # a group that is cut anew has other explanations
         explained = _same_pick(pick.of, earlier, level)
-        return explained if isinstance(explained, ByGroup | None) else pick
+        return explained if isinstance(explained, ByGroup | None) else replace(pick, of=explained)
+    if isinstance(pick, ByFinding):  # another stretch has other findings
+        identity, findings = earlier.examination.findings[pick.rank].id, level.examination.findings
+        return next(
+            (ByFinding(rank) for rank, finding in enumerate(findings) if finding.id == identity), None
+        )
     if isinstance(pick, ByGroup) and earlier.settings.metric == level.settings.metric:
         number = earlier.groups[pick.label].number
         return next((ByGroup(group.label) for group in level.groups.values() if group.number == number), None)
-    return pick if isinstance(pick, ByValue | ByFinding) or level.points is earlier.points else None
+    return pick if isinstance(pick, ByValue) or level.points is earlier.points else None

@@ -1,6 +1,7 @@
 """One step of a drill-down: some hosts, grouped."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from fleetlens.compute import map_threads
 from fleetlens.summaries.identity import carry_over
 from fleetlens.summaries.profiles import Profile, profile
 from fleetlens.summaries.projection import principal_plane
+from fleetlens.triage.findings import Examination
 from fleetlens.wording import group_name, number
 from fleetlens_app.palette import colour
 from fleetlens_app.state.dataset import Dataset
@@ -19,13 +21,25 @@ from fleetlens_app.state.dataset import Dataset
 
 @dataclass(frozen=True)
 class Settings:
-    """How to group."""
+    """How to group, and what to ask of the findings."""
 
     metric: str
     compare: str = "level"
     window: tuple[int, int] | None = None  # the steps compared, as start and stop
     detail: int = 0
     radii: str | tuple[float, ...] = "auto"
+    at: int | None = None  # the step of an alert
+    sensitivity: float = 1.0
+
+    @property
+    def distances(self) -> tuple[object, ...]:
+        """The settings that the distances between hosts depend on."""
+        return self.metric, self.compare, self.window
+
+    @property
+    def question(self) -> tuple[int | None, tuple[int, int] | None, float]:
+        """The settings that the findings depend on."""
+        return self.at, self.window, self.sensitivity
 
     def uncut(self) -> Settings:
         """These settings without the ones that only re-cut, which belong to one set of distances."""
@@ -72,6 +86,10 @@ class Level:
     def fleet(self) -> fl.Fleet:
         return self.scope.dataset.fleet
 
+    @cached_property
+    def examination(self) -> Examination:
+        return self.scope.dataset.examine(*self.settings.question)
+
     @property
     def values(self) -> np.ndarray:
         """The metric for the whole fleet."""
@@ -115,7 +133,7 @@ def group(
     """Group a scope. An ``earlier`` level of that scope lends its numbers and any work that still holds."""
     fleet = scope.dataset.fleet
     values = fleet.values(settings.metric)[:, slice(*settings.window or [None])]
-    lends = earlier and earlier.settings.uncut() == settings.uncut()
+    lends = earlier and earlier.settings.distances == settings.distances
     model = earlier.model if earlier and lends else _fit(scope, settings.uncut(), values)
     if (model.detail, model.radii) != (settings.detail, settings.radii):
         model = model.recut(detail=settings.detail, radii=settings.radii)
@@ -148,7 +166,7 @@ def group(
 
 def _fit(scope: Scope, settings: Settings, values: np.ndarray) -> fl.Yading:
     everyone = len(scope.rows) == len(values)
-    if everyone and settings == Settings(settings.metric) and scope.dataset.groupings:
+    if everyone and settings.distances == Settings(settings.metric).distances and scope.dataset.groupings:
         return scope.dataset.groupings[settings.metric]
     model = fl.Yading(compare=settings.compare, ordered=scope.dataset.fleet.ordered)
     return model.fit(values, rows=None if everyone else scope.rows)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
+from fleetlens.triage.findings import MOST_FINDINGS
 from fleetlens_app.state.dataset import Dataset
 from fleetlens_app.state.level import Level, Scope, Settings, group, whole_fleet
 from fleetlens_app.state.selection import (
@@ -63,9 +64,24 @@ def replay_path(dataset: Dataset, path: list[dict[str, Any]]) -> Selection:
     """Walk a described path again. A step with no pick selects the default."""
     scope = whole_fleet(dataset)
     for step in path[:-1]:
-        scope = narrow(_replay_level(scope, step), _replay_pick(step["pick"]))
-    pick = path[-1].get("pick")
-    return select(_replay_level(scope, path[-1]), pick and _replay_pick(pick))
+        level, pick = _replay_level(scope, step), _replay_pick(step["pick"])
+        if _is_gone(level, pick):
+            return select(level)
+        scope = narrow(level, pick)
+    level, last = (
+        _replay_level(scope, path[-1]),
+        (described := path[-1].get("pick")) and _replay_pick(described),
+    )
+    return select(level, None if _is_gone(level, last) else last)
+
+
+def _is_gone(level: Level, pick: Pick | None) -> bool:
+    """Whether a pick rests on a finding that the release which stored it listed, and this one does not."""
+    if isinstance(pick, ByExplanation) and isinstance(pick.of, ByFinding):
+        return _is_gone(level, pick.of) or pick.rank >= len(
+            level.examination.findings[pick.of.rank].explanations
+        )
+    return isinstance(pick, ByFinding) and len(level.examination.findings) <= pick.rank < MOST_FINDINGS
 
 
 def lasting_path(path: list[dict[str, Any]]) -> list[dict[str, Any]]:

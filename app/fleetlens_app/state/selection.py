@@ -13,6 +13,7 @@ from fleetlens.summaries.projection import inside_polygon
 from fleetlens.triage.makeup import Makeup, makeup
 from fleetlens.triage.onset import departure
 from fleetlens_app.palette import ACCENT, ALARM
+from fleetlens_app.state.expected import Listing, listing
 from fleetlens_app.state.level import Level, Scope
 
 
@@ -54,11 +55,13 @@ class ByLasso:
 
 @dataclass(frozen=True)
 class ByFinding:
-    rank: int
+    rank: int  # among all of the level's findings, expected or not
 
     def pick(self, level: Level) -> Picked:
-        rows = level.scope.dataset.findings[self.rank].rows
-        return Picked(np.isin(level.scope.rows, rows, kind="table"), f"Finding {self.rank + 1}", ALARM)
+        findings = level.examination.findings
+        news = list(listing(level.fleet, findings).news)
+        title = f"Finding {news.index(self.rank) + 1}" if self.rank in news else "Expected finding"
+        return Picked(np.isin(level.scope.rows, findings[self.rank].rows, kind="table"), title, ALARM)
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,7 @@ class Selection:
     explanations: pd.DataFrame
     makeup: list[Makeup]
     n_rest: int
+    listing: Listing
 
     @property
     def is_finding(self) -> bool:
@@ -122,7 +126,7 @@ def select(level: Level, pick: Pick | None = None) -> Selection:
     rows = level.scope.rows[mask]
     rest = np.delete(among, rows) if mask.all() else among[~mask]
     if isinstance(pick, ByFinding):
-        finding = dataset.findings[pick.rank]
+        finding = level.examination.findings[pick.rank]
         peers, onset, explanations = finding.peers, finding.onset, finding.explanations
     else:
         peers, explanations = rest, dataset.explainer.explain(rows, among)
@@ -130,7 +134,19 @@ def select(level: Level, pick: Pick | None = None) -> Selection:
     shares = makeup(dataset.explainer.categories, rows, rest)
     profiles = profile(values, rows), profile(values, peers)
     return Selection(
-        level, pick, mask, title, colour, rows, peers, onset, *profiles, explanations, shares, len(rest)
+        level,
+        pick,
+        mask,
+        title,
+        colour,
+        rows,
+        peers,
+        onset,
+        *profiles,
+        explanations,
+        shares,
+        len(rest),
+        listing(level.fleet, level.examination.findings),
     )
 
 

@@ -116,7 +116,7 @@ export function render({model}) {
   document.addEventListener("click", ({target, detail}) => {
     const button = target.closest("button[data-action]")
     // The second half of a double click would land on whatever has taken the button's place.
-    const repeated = detail > 1 && button?.matches("[data-action^=drill], [data-action=remove-case]")
+    const repeated = detail > 1 && button?.matches("[data-action^=drill], [data-action=remove-case], [data-action$=expect]")
     if (button && !repeated) send(button.dataset.action, fixedValue(button))
   })
   document.addEventListener("input", ({target}) => {

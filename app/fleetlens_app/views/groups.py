@@ -9,7 +9,7 @@ from fleetlens.summaries.lines import value_range
 from fleetlens_app.rendering import spark_band, spark_line
 from fleetlens_app.shading import MOST_LINES
 from fleetlens_app.state.level import Level
-from fleetlens_app.state.selection import ByExplanation, ByFinding, ByGroup, ByValue
+from fleetlens_app.state.selection import ByExplanation, ByGroup, ByValue
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.surface import Surface
 
@@ -23,7 +23,6 @@ class Groups:
         state.param.watch(self._show_controls, ["settings", "level"])
         state.param.watch(self._show_selection, "selection")
         session.notebook.param.watch(self._rename, "notes")
-        surface.on("finding", state.show_finding)
         surface.on("drill-explanation", lambda rank: state.drill(ByExplanation(state.selection.pick, rank)))
         surface.on("clear-window", lambda _: state.regroup(window=None))
         surface.on("metric", lambda metric: state.regroup(metric=metric))
@@ -50,10 +49,6 @@ class Groups:
             _sparks[level] = _draw_sparks(level)
         selected = selection.pick.label if isinstance(selection.pick, ByGroup) else None
         self._surface.show("cards", level=level, sparks=_sparks[level], selected=selected, names=names)
-        rank = selection.pick.rank if isinstance(selection.pick, ByFinding) else None
-        self._surface.show(
-            "findings", findings=level.scope.dataset.findings, fleet=level.fleet, selected=rank
-        )
         self._surface.show("selection", selection=selection, level=level, most_lines=MOST_LINES, names=names)
         self._surface.show("explanations", selection=selection)
         self._surface.show("makeup", selection=selection)

@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
+from bokeh.events import Tap
 from bokeh.models import HoverTool, PlainText, WheelZoomTool
 
 from fleetlens.summaries.lines import envelope, value_range
 from fleetlens.summaries.profiles import evenly, most_typical, profile
 from fleetlens.wording import moments
-from fleetlens_app.palette import ALARM, NEUTRAL
+from fleetlens_app.palette import ACCENT, ALARM, NEUTRAL
 from fleetlens_app.shading import MOST_LINES, shade_lines
 from fleetlens_app.state.selection import Selection
 from fleetlens_app.state.session import Session
@@ -38,6 +39,9 @@ class Lines:
         self._peers, self._image = ImageLayer(plot, "peers"), ImageLayer(plot)
         self._medians, self._onset = Columns("medians", "x", "own", "peers", "when"), Columns("onset", "x")
         plot.vspan("x", source=self._onset.source, color=ALARM, line_dash=[3, 3])
+        self._alert = Columns("alert", "x")
+        plot.vspan("x", source=self._alert.source, color=ACCENT, line_width=1.5)
+        plot.on_event(Tap, self._tapped)
         plot.line("x", "peers", source=self._medians.source, color=NEUTRAL, line_dash=[4, 3], line_width=1.5)
         median = plot.line("x", "own", source=self._medians.source, line_width=1.2)
         median.glyph.tags = INK
@@ -66,6 +70,7 @@ class Lines:
         when = moments(level.fleet, steps)
         self._medians.set(x=axis.positions[steps], own=medians[:, 0], peers=medians[:, 1], when=when)
         self._onset.set(x=axis.edges(np.array([] if selection.onset is None else [selection.onset])))
+        self._alert.set(x=axis.positions[[] if level.settings.at is None else [level.settings.at]])
         self._brush.show(axis, level.settings.window and slice(*level.settings.window))
         label = level.settings.metric + (f" ({level.unit})" if level.unit else "")
         if label != self._label:  # a new model makes Bokeh walk the whole document
@@ -96,6 +101,10 @@ class Lines:
             self._image.show(images[1], view)
 
         self._jobs.submit("lines", shade, show)
+
+    def _tapped(self, event: Tap) -> None:
+        if self._state.level and self._state.level.fleet.ordered and event.x is not None:
+            self._state.ask(at=self._axis.rows((event.x - self._axis.step / 2, event.x)).start)
 
     def _brushed(self, x: tuple[float, float]) -> None:
         steps = self._axis.rows(x)

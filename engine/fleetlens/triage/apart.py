@@ -1,105 +1,176 @@
-"""Small groups and single hosts that stand well apart from all others."""
+"""Hosts that have always run apart from the others of their role, and so have no past to be judged by."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import pandas as pd
 
-from fleetlens.compute import map_chunks
+from fleetlens.series.pooling import offsets_from, pooled_courses, scatters
 from fleetlens.summaries.profiles import evenly
-from fleetlens.triage.jumps import STRONGEST
-from fleetlens.triage.leads import RARE, Lead, is_rare, others
-from fleetlens.yading import Yading
+from fleetlens.triage.categories import PLACES
+from fleetlens.triage.leads import Lead
+from fleetlens.triage.population import LEAST_SCATTER, Population, Signal
+from fleetlens.triage.roles import rows_by_code
+from fleetlens.triage.sizes import Size
 
-_MOST_GROUPS = 8
-_MOST_STRAYS = 20
-_MOST_COMPARED = 2000
-_GROUP_GAP = 3.0
-_STRAY_GAP = 7.0
-_DWARFING = 10
-
-
-def minority_groups(grouping: Yading) -> list[np.ndarray]:
-    """The rows of the smallest groups that hold under half of the fleet each."""
-    sizes = np.bincount(grouping.labels_ + 1)[1:]
-    groups = np.flatnonzero(2 * sizes < len(grouping.labels_))[::-1][:_MOST_GROUPS]
-    return [np.flatnonzero(grouping.labels_ == group) for group in groups]
+RARE = 0.04
+_FEWEST_PEERS = 5
+_WIDEST_SCATTER = 0.25  # of the level; hosts that differ more do different jobs
+_SUSPECT = 3.0  # scatters
+_LARGEST_PLACE = 0.35  # of the fleet
 
 
-def dwarfing(values: np.ndarray, empty: np.ndarray) -> list[Lead]:
-    """A lead for any minority whose counts, summed over columns with no order, dwarf all other hosts'."""
-    parts = map_chunks(lambda rows: np.nansum(np.abs(values[rows]), axis=1, dtype=float), len(values), 4096)
-    totals = np.concatenate(parts)
-    order = np.flatnonzero(~empty & np.isfinite(totals))
-    order = order[np.argsort(-totals[order], kind="stable")]
-    ranked = totals[order][: len(order) // 2 + 1]
-    ratios = ranked[:-1] / (ranked[1:] + 1)  # Two errors do not dwarf none.
-    if not len(ratios) or ratios.max() < _DWARFING:
-        return []
-    count = np.flatnonzero(ratios >= _DWARFING)[-1] + 1
-    return [Lead("apart", np.sort(order[:count]), np.sort(order[count:]), min(ratios[count - 1], STRONGEST))]
+def is_rare(n_rows: int, n_hosts: int) -> bool:
+    """Whether so few hosts cannot be a normal group, as two or three in a small fleet cannot."""
+    return n_rows <= max(RARE * n_hosts, min(n_hosts // 5, 3), 1)
 
 
-def group_apart(grouping: Yading, rows: np.ndarray, empty: np.ndarray) -> list[Lead]:
-    """A lead if the group is rare, and a wide gap surrounds it."""
-    rest = others(len(empty), np.append(rows, np.flatnonzero(empty)))
-    if len(rest) < 3 or not is_rare(len(rows), len(empty)):
-        return []
-    gap, peers = _isolation(grouping, evenly(rows, 16), evenly(rest, _MOST_COMPARED))
-    return [Lead("apart", _with_company(grouping, rows, peers), peers, gap)] if gap >= _GROUP_GAP else []
+class Comparison:
+    """Sets every host beside the others of its role that lived at the same time."""
+
+    def __init__(self, population: Population) -> None:
+        self._population, self._certain = population, 5.5 + np.log(len(population.fleet)) / 2  # scatters
+        self._pools = population.pool_of_role[population.roles.codes]
+        pooled = np.flatnonzero(population.turnover.present & (self._pools >= 0))
+        samples = [evenly(rows, 512) for rows in rows_by_code(self._pools, pooled)]
+        self._sampled, self._bounds = (
+            np.concatenate([pooled[:0], *samples]),
+            np.cumsum([0, *map(len, samples)]),
+        )
+
+    def leads(self, signal: Signal, sensitivity: float) -> list[Lead]:
+        """The rare or explained hosts that run high, and those that run low."""
+        if len(self._sampled) < _FEWEST_PEERS:
+            return []
+        scores, kept, offsets, levels, _ = self._scores(signal)
+        found = (
+            self._lead(signal, sign * sensitivity * scores, sign * kept > 0, offsets, levels)
+            for sign in (1, -1)
+        )
+        return [lead for lead in found if lead and self._among_alike(lead.rows)]
+
+    def _scores(self, signal: Signal) -> tuple[np.ndarray, ...]:
+        """By host: the offset in scatters, the side that it keeps to, the offset, the level, the scatter."""
+        population, turnover, pools = self._population, self._population.turnover, np.maximum(self._pools, 0)
+        courses = signal.courses
+        if (
+            turnover.new.any()
+        ):  # Centred on their means, lineages with a worse host at the end would start too low.
+            sampled = signal.lineages.take(population.sampled)
+            courses = pooled_courses(
+                sampled, population.places, population.bounds[: len(self._bounds)], False
+            )
+        if turnover.transient.any():  # A few short-lived hosts make a ragged course.
+            window = pd.DataFrame(courses.T).rolling(4 * signal.clock.block, min_periods=1, center=True)
+            courses = np.ascontiguousarray(window.median().T, np.float32)
+
+        def compare(series: np.ndarray, rows: np.ndarray) -> np.ndarray:
+            return offsets_from(series, courses, pools[rows], turnover.settled[rows], turnover.stops[rows])
+
+        offsets, kept, levels = np.hstack(signal.hosts.map(compare, signal.clock.n_steps))
+        levels = np.maximum(levels, max(signal.floor, 1e-30))
+        middles, shares, counts = scatters(offsets / levels, self._sampled, self._bounds)
+        shares = np.append(np.where(counts >= _FEWEST_PEERS, shares * (1 + 4 / counts), np.nan), np.nan)[
+            self._pools
+        ]
+        shares = np.fmin(shares, np.where(turnover.transient & ~np.isnan(shares), signal.scatter, np.nan))
+        usual = middles[pools] * levels
+        scatter = np.maximum(np.maximum(shares, LEAST_SCATTER) * levels, LEAST_SCATTER * signal.level)
+        return (offsets - usual) / scatter, kept - (offsets + usual) / 2, offsets, levels, shares
+
+    def _among_alike(self, rows: np.ndarray) -> bool:
+        """Whether the hosts' roles hold together in most metrics, as a set of different services does not."""
+        population = self._population
+        metrics = population.fleet.metrics[:: len(population.fleet.metrics) // 8 + 1]
+        shares = np.array([self._scores(Signal(population, metric))[4][rows[0]] for metric in metrics])
+        shares = shares[~np.isnan(shares)]
+        return bool(len(shares)) and bool(np.median(shares) <= _WIDEST_SCATTER)
+
+    def _lead(
+        self, signal: Signal, scores: np.ndarray, kept: np.ndarray, offsets: np.ndarray, levels: np.ndarray
+    ) -> Lead | None:
+        population, turnover = self._population, self._population.turnover
+        suspects = np.flatnonzero((scores > _SUSPECT) & kept)
+        if np.sum(scores[suspects] ** 2) < self._certain**2:
+            return None
+        rows = self._explained(suspects, scores)
+        surprise = (
+            float(np.median(scores[rows]) * np.sqrt(min(len(rows), 4)) / self._certain) if len(rows) else 0
+        )
+        if not len(rows):
+            lasting = 2 * (turnover.stops - turnover.starts) > signal.clock.n_steps
+            rows = suspects[
+                (scores[suspects] > self._certain)
+                & (lasting | ~turnover.gone & ~turnover.transient)[suspects]
+            ]
+            if not len(rows):
+                return None
+            rows = suspects[scores[suspects] > scores[rows].min() * 0.7]
+            peers = np.isin(population.roles.codes, population.roles.codes[rows])
+            n_peers, peers[suspects[scores[suspects] >= scores[rows].min()]] = np.count_nonzero(peers), False
+            if (
+                not is_rare(len(rows), int(n_peers))
+                or np.nanmax(scores[peers], initial=0) > scores[rows].min() * 0.6
+            ):
+                return None
+            surprise = float(np.median(scores[rows]) / self._certain)
+        size = Size(float(np.median(levels[rows])), float(np.median(levels[rows] + offsets[rows])))
+        if not turnover.new[rows].all() or turnover.starts[rows].min() < signal.clock.block:
+            shape = "newcomers" if turnover.transient[rows].any() else "level"
+            return Lead(
+                "apart",
+                signal.metric,
+                rows,
+                surprise,
+                shape=shape,
+                size=size,
+                precedence=-1 if shape == "newcomers" else np.inf,
+            )
+        onset, end = int(turnover.starts[rows].min()), int(turnover.stops[rows].max())
+        over = (
+            signal.clock.n_steps - end
+            > np.median((turnover.stops - turnover.starts)[rows]) * turnover.transient[rows[0]]
+        )
+        among = np.flatnonzero((turnover.stops > onset) & (turnover.starts < end))
+        kind = "rose" if np.median(offsets[rows]) > 0 else "fell"
+        return Lead(
+            kind,
+            signal.metric,
+            rows,
+            surprise,
+            onset,
+            end if over else None,
+            None,
+            "newcomers",
+            size,
+            among,
+            -1,
+        )
+
+    def _explained(self, suspects: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """The hosts of a place, or of a new attribute value, of which most have been apart for a time."""
+        explainer, turnover = self._population.explainer, self._population.turnover
+        if len(suspects) < 2:
+            return suspects[:0]
+        since = np.isfinite(scores) & (turnover.stops > np.quantile(turnover.starts[suspects], 0.1))
+        causes = explainer.explain(suspects, np.flatnonzero(since))
+        if causes.empty or 2 * causes["matched"][0] < np.count_nonzero(scores[suspects] > _SUSPECT + 1):
+            return suspects[:0]
+        cause = causes["condition"][0]
+        holds = np.flatnonzero(explainer.matches(cause) & np.isfinite(scores))
+        holds = holds[np.argsort(turnover.starts[holds], kind="stable")]
+        apart = scores[holds] > np.median(scores[np.intersect1d(suspects, holds)]) / 3
+        if turnover.new[holds].all():  # A new value moves the middle of its role as it spreads.
+            return np.sort(holds) if np.mean(scores[holds] > 0) > 0.75 and len(holds) > 2 else suspects[:0]
+        during = _best_run(np.where(apart, 1, -1)) if turnover.new[holds].mean() > 0.5 else slice(None)
+        rows = np.sort(holds[during][apart[during]])
+        placed = any(str(name).lower() in PLACES for name in cause) and len(holds) <= _LARGEST_PLACE * len(
+            scores
+        )
+        news = placed or (is_rare(len(rows), len(scores)) and not turnover.transient[rows].any())
+        return rows if news and apart[during].mean() > 0.6 and len(rows) > 1 else suspects[:0]
 
 
-def _with_company(grouping: Yading, rows: np.ndarray, peers: np.ndarray) -> np.ndarray:
-    """The group, and the outliers and rare groups that lie on its side of the gap."""
-    labels = grouping.labels_ + 1
-    rare = np.bincount(labels) <= RARE * len(labels)
-    rare[0] = True
-    candidates = np.flatnonzero(rare[labels])
-    own, usual = (np.median(grouping.frames_[evenly(part, 64)], axis=0) for part in (rows, peers))
-    distances = np.abs(grouping.frames_[candidates] - own).sum(axis=1)
-    return np.union1d(rows, candidates[distances < np.abs(own - usual).sum() / 2])
-
-
-def worst_outliers(grouping: Yading, taken: np.ndarray) -> np.ndarray:
-    """The rows of the outliers with the highest scores, other than those marked ``taken``."""
-    rows = np.flatnonzero((grouping.labels_ < 0) & ~taken)
-    return np.sort(rows[np.argsort(-grouping.outlier_scores_[rows], kind="stable")[:_MOST_STRAYS]])
-
-
-def strays(grouping: Yading, taken: np.ndarray) -> list[Lead]:
-    """One lead for the hosts, other than those marked ``taken``, that are each far from all others."""
-    rest = np.flatnonzero(~taken)
-    if len(rest) < 4:
-        return []
-    candidates = rest if len(rest) <= _MOST_STRAYS else worst_outliers(grouping, taken)
-    outliers = rest[grouping.labels_[rest] < 0]
-    # The other outliers count as neighbours, or the end of any long tail would stand apart.
-    pool = np.union1d(evenly(rest, _MOST_COMPARED // 2), evenly(outliers, _MOST_COMPARED // 4))
-    found = {row: _isolation(grouping, np.array([row]), pool[pool != row]) for row in candidates}
-    found = {row: (gap, peers) for row, (gap, peers) in found.items() if gap >= _STRAY_GAP}
-    if not found or 2 * len(found) >= len(rest):
-        return []
-    rows = np.array(list(found))
-    gaps, peers = zip(*found.values(), strict=True)
-    return [
-        Lead("apart", rows, np.setdiff1d(np.concatenate(peers), rows), float(np.median(gaps)), together=False)
-    ]
-
-
-def _isolation(grouping: Yading, rows: np.ndarray, pool: np.ndarray) -> tuple[float, np.ndarray]:
-    """The gap from ``rows`` to the nearest of ``pool``, over the spread of those nearby; and those nearby."""
-    own, frames = grouping.frames_[rows], grouping.frames_[pool]
-    distances = np.median(cdist(own, frames, "cityblock"), axis=0)
-    order = np.argsort(distances, kind="stable")[: max(len(pool) // 20, 20)]
-    near = frames[order]
-    middle = np.median if len(near) > 5 else np.mean  # Among a few hosts, two are often close by chance.
-    spread = middle(np.abs(near - np.median(near, axis=0)).sum(axis=1)) * (1 + 4 / len(near))
-    # Duplicates, as among sparse counts, have no spread: a little of the whole fleet's stands in.
-    unrelated = np.roll(frames, len(frames) // 2, axis=0)  # Adjacent rows are often of one rack.
-    spread = max(spread, np.abs(frames - unrelated).sum(axis=1).mean() / 20, 1e-6)
-    steps = np.abs(np.vstack([own, near]) - near[0])
-    spread = max(spread, steps[steps > 1e-6].min(initial=np.inf) if steps.max() > 1e-6 else 0)  # one count
-    # One or two fellow strays do not make a host ordinary.
-    gaps = np.abs(own - frames[order[min(len(pool) // 8, 2)]])
-    # A few spikes do not make a series odd, but one error type may.
-    lasting = grouping.ordered and len(rows) == 1
-    gap = np.median(np.median(gaps, axis=1) * gaps.shape[1] if lasting else gaps.sum(axis=1))
-    return min(float(gap / spread), STRONGEST), np.sort(pool[order])
+def _best_run(gains: np.ndarray) -> slice:
+    """The stretch with the largest sum."""
+    totals = np.append(0, np.cumsum(gains))
+    stop = int((totals - np.minimum.accumulate(totals)).argmax())
+    return slice(stop - int(totals[stop::-1].argmin()), stop)

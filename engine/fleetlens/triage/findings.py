@@ -1,7 +1,8 @@
-"""What is unusual in a fleet, as a short ranked list."""
+"""What changed in a fleet, as a short ranked list."""
 
+import hashlib
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,18 +10,24 @@ import pandas as pd
 from fleetlens import progress
 from fleetlens.compute import map_threads, serial_blas
 from fleetlens.fleet import Fleet
-from fleetlens.summaries.profiles import evenly
-from fleetlens.triage.detectors import find_leads
+from fleetlens.series.clock import Clock
+from fleetlens.times import step_at, steps_between
+from fleetlens.triage import sentences
+from fleetlens.triage.apart import Comparison
+from fleetlens.triage.clues import Clue, find_clues
 from fleetlens.triage.explanations import Explainer
-from fleetlens.triage.leads import Lead, overlap
-from fleetlens.triage.sentences import sentence
+from fleetlens.triage.incidents import Focus, Incident, gather
+from fleetlens.triage.leads import Lead
+from fleetlens.triage.peers import peers_of
+from fleetlens.triage.population import Population, Signal
+from fleetlens.triage.profiles import odd_profiles
+from fleetlens.triage.rollouts import new_value, rollouts
+from fleetlens.triage.tracks import STAGE
 from fleetlens.yading import Yading
 
 MOST_FINDINGS = 7
-_MOST_EXPLAINED = 14
-_MOST_PEERS = 200
-_CAUSE_WEIGHT = 2.0
-_PURPOSES = {"role", "service", "job", "app", "application", "workload", "component"}
+_MOST_ROLLOUTS = 3
+SENSITIVITIES = (0.25, 4.0)  # the least and the most
 
 
 class Finding(NamedTuple):
@@ -29,125 +36,151 @@ class Finding(NamedTuple):
     kind: str  # "rose", "fell", "noisy", "steady", "flat", "silent", "gap", "absent" or "apart"
     metric: str  # the one that shows it best
     rows: np.ndarray  # ascending
-    peers: np.ndarray  # rows of healthy hosts that these were like before, or are most like
+    peers: (
+        np.ndarray
+    )  # rows of the unaffected hosts that these were most like; none if all hosts are affected
     onset: int | None  # a step
     score: float  # for ranking only
     explanations: pd.DataFrame  # as from `explain`
     sentence: str
+    id: str  # the same in any range that shows this incident
+    hosts: list[str]  # the names of the rows
+    end: int | None  # the step at which it was over, if it is
+    before: float | None  # the hosts' median, in the metric's unit
+    after: float | None
+    metrics: list[str]  # all that show it
 
 
-class _Story(NamedTuple):
-    """The best lead on some hosts, and the other metrics with a lead on them."""
+class Examination(NamedTuple):
+    """The findings, and what puts them in context."""
 
-    metric: str
-    lead: Lead
-    also: list[str]
+    findings: list[Finding]
+    checked: str  # what was looked for, and where
+    context: list[str]  # rollouts and other turnover
 
 
 def find(
-    fleet: Fleet, explainer: Explainer | None = None, groupings: Mapping[str, Yading] | None = None
+    fleet: Fleet,
+    at: Any = None,
+    *,
+    between: tuple[Any, Any] | None = None,
+    sensitivity: float = 1.0,
+    explainer: Explainer | None = None,
+    groupings: Mapping[str, Yading] | None = None,
 ) -> list[Finding]:
-    """The findings over all metrics, most pressing first; none for a healthy fleet.
+    """What changed in any metric, most pressing first; nothing for a healthy fleet.
 
-    ``explainer`` (of the fleet's attributes) and ``groupings`` (`Yading` fitted at its defaults, by metric)
-    only save work.
+    Parameters
+    ----------
+    at : an alert's time, near which findings rank first. A timestamp, text such as "14:05", or a step.
+    between : two such times. Only what began from the first to the second is listed.
+    sensitivity : 2 lists changes half as clear as 1 does.
+    explainer, groupings : an `Explainer` of the attributes, and `Yading` fitted at its defaults by metric for
+        columns with no order. They only save work.
     """
-    if len(fleet) < 2 or not len(fleet.times):
-        return []
-    explainer = explainer or Explainer(fleet.attributes)
-    categories = [found for found in explainer.categories.values() if 2 < len(found.values) <= len(fleet) / 4]
+    return examine(
+        fleet, at, between=between, sensitivity=sensitivity, explainer=explainer, groupings=groupings
+    ).findings
 
-    def examine(metric: str) -> tuple[list[Lead], np.ndarray]:
-        return find_leads(fleet.values(metric), fleet.ordered, categories, (groupings or {}).get(metric))
 
+def examine(
+    fleet: Fleet,
+    at: Any = None,
+    *,
+    between: tuple[Any, Any] | None = None,
+    sensitivity: float = 1.0,
+    explainer: Explainer | None = None,
+    groupings: Mapping[str, Yading] | None = None,
+    most: int = MOST_FINDINGS,
+) -> Examination:
+    """As `find`, with what was checked and the rollouts that were seen."""
+    if not SENSITIVITIES[0] <= sensitivity <= SENSITIVITIES[1]:
+        raise ValueError("sensitivity must be from {:g} to {:g}, not {}.".format(*SENSITIVITIES, sensitivity))
+    focus = Focus(
+        Clock.of(fleet.times),
+        None if at is None else step_at(fleet, at),
+        steps_between(fleet, between),
+    )
+    checked = sentences.checked(fleet, focus.between)
+    if not len(fleet) or not len(fleet.times):
+        return Examination([], checked, [])
     with serial_blas():
-        by_metric, empty = zip(*map_threads(examine, fleet.metrics), strict=True)
-        leads = [
-            (metric, lead) for metric, some in zip(fleet.metrics, by_metric, strict=True) for lead in some
-        ]
-        absent = np.all(empty, axis=0)  # A host that lacks only some metrics is of another kind, not silent.
-        if absent.any() and not absent.all():
-            leads.append(
-                (fleet.metrics[0], Lead("absent", np.flatnonzero(absent), np.flatnonzero(~absent), 10))
-            )
+        population = Population(fleet, explainer or Explainer(fleet.attributes))
+        clues, leads = _search(population, focus, sensitivity, groupings or {})
         progress.report("Explaining the findings")
-        stories = _stories(leads, len(fleet.times))[:_MOST_EXPLAINED]
-        findings = map_threads(lambda story: _finding(fleet, explainer, story), stories)
-    news = [finding for finding in findings if not (fleet.ordered and _is_a_kind_of_host(finding))]
-    return _shortlist(news, len(fleet))
+        incidents = gather(clues, leads, focus, population.explainer)[:most]
+        listed = np.zeros(len(fleet), bool)
+        for incident in incidents[:MOST_FINDINGS]:
+            listed[incident.lead.rows] = True
+        findings = map_threads(lambda incident: _finding(population, incident, listed), incidents)
+    seen = rollouts(population, _MOST_ROLLOUTS) if fleet.ordered else []
+    return Examination(
+        findings,
+        checked,
+        [sentences.rollout(fleet, one) for one in seen if focus.admits(one.start, one.last)],
+    )
 
 
-def _urgency(lead: Lead, n_steps: int) -> float:
-    """More hosts, a larger change, one that goes on and one that is recent each count for more."""
-    score = np.log(min(len(lead.rows), 200)) + np.log(lead.strength)
-    if lead.onset is not None and lead.together:
-        score += 1 + (2 + lead.onset / n_steps if lead.end is None else 0)
-    elif lead.kind in ("rose", "fell"):  # Each host had its own moment, and none has recovered.
-        score += 2
-    return float(score)
+def _search(
+    population: Population, focus: Focus, sensitivity: float, groupings: Mapping[str, Yading]
+) -> tuple[list[Clue], list[Lead]]:
+    fleet, present = population.fleet, population.turnover.present
+    if not present.any():
+        return [], []
+    comparison = Comparison(population)
+    leniency = sensitivity * focus.leniency()
+
+    def search(metric: str) -> tuple[list[Clue], list[Lead]]:
+        if not fleet.ordered:
+            return [], odd_profiles(population, metric, groupings.get(metric))
+        signal = Signal(population, metric)
+        return find_clues(signal, leniency), comparison.leads(signal, sensitivity)
+
+    found = map_threads(search, fleet.metrics, STAGE)
+    leads = [lead for _, some in found for lead in some]
+    if not present.all():  # A host that lacks only some metrics does another job.
+        leads.append(Lead("absent", fleet.metrics[0], np.flatnonzero(~present), 1.0))
+    return [clue for some, _ in found for clue in some], leads
 
 
-def _stories(leads: list[tuple[str, Lead]], n_steps: int) -> list[_Story]:
-    """One story for each set of hosts, however many metrics and detectors saw it."""
-    stories: list[_Story] = []
-    # A host that stalls also seems to fall behind its twins, but the stall is the news.
-    for metric, lead in sorted(
-        leads, key=lambda pair: -_urgency(pair[1], n_steps) - (pair[1].kind == "flat")
+def _finding(population: Population, incident: Incident, listed: np.ndarray) -> Finding:
+    fleet, lead, explanations = population.fleet, incident.lead, incident.explanations
+    peers = peers_of(population, lead, listed)
+    change = new_value(population, lead.rows) if lead.shape == "rollout" else None
+    return Finding(
+        kind=lead.kind,
+        metric=lead.metric,
+        rows=lead.rows.astype(np.intp),
+        peers=peers,
+        onset=lead.onset,
+        score=incident.urgency,
+        explanations=explanations,
+        sentence=sentences.finding(fleet, lead, incident.also, peers, explanations, change),
+        id=_identity(population, lead, explanations),
+        hosts=fleet.ids[lead.rows].tolist(),
+        end=lead.end,
+        before=lead.size.before,
+        after=lead.size.after,
+        metrics=[lead.metric, *incident.also],
+    )
+
+
+def _identity(population: Population, lead: Lead, explanations: pd.DataFrame) -> str:
+    """A hash of what later data does not change: when it began, or else its metric; and where."""
+    fleet = population.fleet
+    sharp = lead.onset is not None and lead.shape in ("step", "rollout")
+    when = str(fleet.times[lead.onset]) if sharp else f"{lead.metric} {lead.kind}"
+    if (
+        lead.shape == "rollout"
+        or lead.last_onset is not None
+        or population.turnover.transient[lead.rows].any()
     ):
-        story = next((story for story in stories if _same_hosts(story.lead, lead, n_steps)), None)
-        if story is None:
-            stories.append(_Story(metric, lead, []))
-        elif metric not in (story.metric, *story.also) and overlap(story.lead.rows, lead.rows)[1] > 0.3:
-            silences = {one.kind in ("silent", "gap") for one in (lead, story.lead)}
-            story.also.extend([metric] if len(silences) == 1 else [])
-    return stories
-
-
-def _same_hosts(first: Lead, second: Lead, n_steps: int) -> bool:
-    of_smaller, of_larger = overlap(first.rows, second.rows)
-    at_once = first.onset is None or second.onset is None or abs(first.onset - second.onset) <= n_steps / 20
-    return of_larger >= 0.4 or (of_smaller >= 0.5 and (at_once or len(second.rows) < 3))
-
-
-def _finding(fleet: Fleet, explainer: Explainer, story: _Story) -> Finding:
-    metric, lead, also = story
-    explanations = explainer.explain(lead.rows)
-    if lead.burst is not None and len(explanations):
-        # Hosts that share the cause need less evidence of their own, and other hosts need more.
-        suspects = np.any([explainer.matches(condition) for condition in explanations["condition"]], axis=0)
-        rows = lead.burst.members(suspects)
-        if len(rows) > 1 and not np.array_equal(rows, lead.rows):
-            lead, explanations = lead._replace(rows=rows), explainer.explain(rows)
-    score = _urgency(lead, len(fleet.times))
-    if len(explanations):
-        matched, fine = explanations.loc[0, ["matched", "fine"]]
-        f1 = 2 * matched / (len(lead.rows) + matched + fine)
-        score += _CAUSE_WEIGHT * float(f1)
-    peers = evenly(np.setdiff1d(lead.peers, lead.rows), _MOST_PEERS)
-    text = sentence(fleet, metric, lead, explanations, also)
-    return Finding(lead.kind, metric, lead.rows.astype(np.intp), peers, lead.onset, score, explanations, text)
-
-
-def _is_a_kind_of_host(finding: Finding) -> bool:
-    """Whether hosts that differ throughout are simply those with a job of their own."""
-    if finding.kind != "apart" or finding.explanations.empty:
-        return False
-    best = finding.explanations.iloc[0]
-    by_purpose = all(str(name).lower() in _PURPOSES for name in best["condition"])
-    return bool(by_purpose and best["matched"] > best["fine"] + best["unexplained"])
-
-
-def _shortlist(findings: list[Finding], n_hosts: int) -> list[Finding]:
-    """The best findings that are each mostly about hosts not yet listed."""
-    listed = np.zeros(n_hosts, bool)
-    kept: list[Finding] = []
-    for finding in sorted(findings, key=lambda finding: -finding.score):
-        if len(kept) < MOST_FINDINGS and not any(
-            overlap(finding.rows, other.rows)[1] >= 0.4 for other in kept
-        ):
-            kept.append(finding)
-            listed[finding.rows] = True
-    return [
-        finding._replace(peers=healthy) if len(healthy := finding.peers[~listed[finding.peers]]) else finding
-        for finding in kept
-    ]
+        codes = population.roles.codes[lead.rows]  # More hosts are yet to join.
+        where = (
+            explanations["text"][0]
+            if lead.shape == "newcomers" and len(explanations)
+            else population.roles.values[np.bincount(codes).argmax()]
+        )
+    else:
+        where = fleet.ids[lead.rows].min()
+    return hashlib.sha256(f"{when}\n{where}".encode(errors="replace")).hexdigest()[:12]

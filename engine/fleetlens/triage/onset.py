@@ -4,43 +4,23 @@ Each host is set against twins: the peers that were most like it early on. The m
 twins is flat until the departure, whatever cycles they share.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist
 
-from fleetlens.compute import serial_blas
-from fleetlens.summaries.profiles import evenly, percentiles
-from fleetlens.triage.jumps import median_of_three
-from fleetlens.triage.leads import others
-from fleetlens.triage.scan import FEWEST_STEPS, frames_of, units_of
-from fleetlens.yading.frames import even_edges
+from fleetlens.series.clock import Clock
+from fleetlens.series.contrasts import LEAST_PAST, SHORTEST
+from fleetlens.series.edges import find_edges
+from fleetlens.series.frames import frame_means
+from fleetlens.series.locating import best_hinge, median_course
+from fleetlens.summaries.profiles import evenly
+from fleetlens.triage.tracks import float_rows
 
 _MOST_MEMBERS = 40
 _MOST_PEERS = 512
-_MOST_VALUES = 1_000_000
-_FEWEST_TRIPLES = 7
+_N_TWINS = 3
 _LEVEL_WEIGHT = 0.3  # Twins should share a shape above all; a constant gap does no harm.
-
-
-class Twins(NamedTuple):
-    """Some hosts beside the peers that were most like them."""
-
-    rows: np.ndarray  # of the twins
-    series: np.ndarray  # (host and three twins, matches, steps), each less its early mean
-    gap: np.ndarray  # (steps,) the median of host less twins
-    company: float  # how many other hosts were like these, for each one of them
-    n_members: int
-
-
-class Excursion(NamedTuple):
-    """A course stays ``size`` away from its baseline from ``start`` up to ``stop``."""
-
-    start: int
-    stop: int
-    size: float
-    clarity: float  # the size over the largest swing at other times
-    abrupt: bool
+_CLEAR = 7.0  # standard deviations
 
 
 def departure(values: np.ndarray, rows: ArrayLike, peers: ArrayLike | None = None) -> int | None:
@@ -50,15 +30,19 @@ def departure(values: np.ndarray, rows: ArrayLike, peers: ArrayLike | None = Non
     departed, as when they differ throughout, or again and again.
     """
     rows = np.asarray(rows, np.intp)
-    pool = others(len(values), rows) if peers is None else np.asarray(peers, np.intp)
-    if not len(rows) or not len(pool) or values.shape[1] < FEWEST_STEPS:
+    pool = np.delete(np.arange(len(values)), rows) if peers is None else np.asarray(peers, np.intp)
+    if not len(rows) or not len(pool) or values.shape[1] < LEAST_PAST + SHORTEST:
         return None
-    own, usual = (_last_heard(values[evenly(part, _MOST_MEMBERS)]) for part in (rows, pool))
-    if own > 0 and usual - own > 2:
-        return own
-    with serial_blas():
-        found = find_departure(values, rows, pool)
-    return None if found is None else found[1].start
+    own, others = (
+        float_rows(values, evenly(rows, _MOST_MEMBERS)),
+        float_rows(values, evenly(pool, _MOST_PEERS)),
+    )
+    if 0 < _last_heard(own) <= _last_heard(others[:: len(others) // _MOST_MEMBERS + 1]) - SHORTEST:
+        return _last_heard(own)
+    clock = Clock(values.shape[1], values.shape[1])
+    onset = _onset(_gap(own, others, max(clock.n_steps // 8, SHORTEST)), clock)
+    # More history makes better twins, and a gap that only poor twins left goes away.
+    return onset and _onset(_gap(own, others, max(onset - onset // 8, SHORTEST)), clock)
 
 
 def _last_heard(series: np.ndarray) -> int:
@@ -66,116 +50,26 @@ def _last_heard(series: np.ndarray) -> int:
     return int(np.flatnonzero(np.isfinite(series).mean(axis=0) >= 0.5).max(initial=-1)) + 1
 
 
-def find_departure(values: np.ndarray, rows: np.ndarray, pool: np.ndarray) -> tuple[Twins, Excursion] | None:
-    """The twins of ``rows`` in ``pool`` and their clearest excursion, if it is clear."""
-    n_steps = values.shape[1]
-    early = max(n_steps // 12, 3)
-    twins = match_twins(values, rows, pool, max(n_steps // 8, early))
-    found = strongest_excursion(twins, early, n_steps, early)
-    if found is not None and found.start > n_steps // 4:  # More history makes better twins.
-        twins = match_twins(values, rows, pool, found.start - found.start // 8)
-        found = strongest_excursion(twins, early, n_steps, found.start // 2)
-    return (twins, found) if found is not None and found.clarity >= 2 else None
+def _gap(own: np.ndarray, others: np.ndarray, until: int) -> np.ndarray:
+    """The median over ``own`` of each series less its twins, as matched by the steps before ``until``."""
+    bounds = np.unique(np.arange(33) * until // 32)
+    frames = [np.nan_to_num(frame_means(series, bounds)) for series in (own, others)]
+    levels = [part.mean(axis=1, keepdims=True) for part in frames]
+    shapes = (part - (1 - _LEVEL_WEIGHT) * level for part, level in zip(frames, levels, strict=True))
+    twins = np.argsort(cdist(*shapes, "cityblock"), axis=1, kind="stable")[:, :_N_TWINS]
+    usual = median_course((others[twins.T] - levels[1][twins.T]).reshape(twins.shape[1], -1))
+    return median_course(own - levels[0] - usual.reshape(own.shape))
 
 
-def match_twins(values: np.ndarray, rows: np.ndarray, pool: np.ndarray, until: int) -> Twins:
-    """Match a sample of ``rows`` with hosts of ``pool``, by the steps before ``until``."""
-    members = evenly(rows, _MOST_MEMBERS)
-    sample = evenly(pool, int(np.clip(_MOST_VALUES // until, 64, _MOST_PEERS)))
-    before = values[np.concatenate([members, sample]), :until]
-    units = units_of(before[:, -256:])
-    frames = frames_of(before, even_edges(until, min(until, 32)), *units)
-    frames = likeness(frames)
-    squares = (frames**2).sum(axis=1)
-    distances = squares[: len(members), None] + squares - 2 * frames[: len(members)] @ frames.T
-    within, across = np.split(distances, [len(members)], axis=1)
-
-    # A few hosts get several triples of twins each, which takes the twins' own noise out of the gap.
-    n_triples = max(min(_FEWEST_TRIPLES // len(members), len(sample) // 12), 1)
-    ranks = np.arange(3 * n_triples) % len(sample)
-    twins = sample[np.argsort(across, axis=1)[:, ranks]].reshape(-1, 3)
-    involved, places = np.unique(np.column_stack([members.repeat(n_triples), twins]), return_inverse=True)
-    series = frames_of(values[involved], np.arange(values.shape[1] + 1), *units)
-    series -= series[:, :until].mean(axis=1, keepdims=True)
-    series = series[places.reshape(-1, 4).T]
-    gap = percentiles(series[0] - median_of_three(*series[1:]), [0.5])[0]
-
-    # Count the other hosts that are as near to a member as a quarter of its fellows are.
-    n_fellows = (len(members) + 2) // 4
-    reach = np.sort(within, axis=1)[:, [n_fellows]]
-    company = (
-        np.median((across <= reach).sum(axis=1))
-        * len(pool)
-        / len(sample)
-        / (len(rows) * max(n_fellows, 1) / len(members))
-    )
-    return Twins(np.unique(twins), series, gap, float(company), len(members))
-
-
-def likeness(frames: np.ndarray) -> np.ndarray:
-    """Frames in which twins lie close together."""
-    return frames - (1 - _LEVEL_WEIGHT) * frames.mean(axis=1, keepdims=True, dtype=np.float64)
-
-
-def strongest_excursion(twins: Twins, first: int, stop: int, look_back: int) -> Excursion | None:
-    """The clearest excursion of the gap that starts from step ``first`` up to ``stop``."""
-    course = twins.gap
-    if twins.n_members < 5:  # Too few for their median to hide one host's spikes.
-        course = np.pad(median_of_three(course[:-2], course[1:-1], course[2:]), 1, mode="edge")
-    origin = max(first - look_back, 0)
-    course = course - np.median(course[origin : max(first, origin + look_back)])
-    totals = np.append(0, np.cumsum(course))
-
-    best, peak, size = 0.0, first, 0.0
-    for width in (
-        2**power for power in range(int(min(len(course) - first, 4 * (stop - first))).bit_length())
-    ):
-        means = _window_means(totals[first : stop + width], width)
-        place = int(np.abs(means).argmax())
-        if abs(means[place]) * np.sqrt(width) > best:
-            best, peak, size = abs(means[place]) * np.sqrt(width), first + place + width // 2, means[place]
-    if not best:
+def _onset(gap: np.ndarray, clock: Clock) -> int | None:
+    """Where a gap has one clear edge, or the foot of a ramp that follows a long calm and never turns back."""
+    edges = find_edges(float_rows(gap[None], slice(None)), np.zeros(1), np.zeros(1), clock)
+    if edges.scores.max(initial=0) > _CLEAR:
+        return int(edges.onsets[edges.scores.argmax()])
+    foot, steps = best_hinge(gap), np.flatnonzero(np.isfinite(gap))
+    if foot < clock.n_steps / 4 or len(steps) < LEAST_PAST + SHORTEST:
         return None
-    rising = course * np.sign(size)
-    start, end = _extent(rising - abs(size) / 2, origin, peak)
-    height = float(rising[start:end].mean())
-    if start - origin < 3 or height <= 0:
-        return None
-    foot = _foot(rising, origin, start, height, 1 / 20)
-    width = max(min(end - start, len(rising) // 32, (foot - origin) // 3), 1)
-    abrupt = rising[start : start + width].mean() - rising[start - width : start].mean() > 0.6 * height
-    swing = _largest_swing(rising, (origin, foot, start, end), width, abrupt)
-    onset = _foot(rising, origin, start, height, 1 / 3) if abrupt else foot
-    return Excursion(onset, int(end), float(height * np.sign(size)), height / swing, bool(abrupt))
-
-
-def _window_means(totals: np.ndarray, width: int) -> np.ndarray:
-    return (totals[width:] - totals[:-width]) / width
-
-
-def _extent(surplus: np.ndarray, origin: int, peak: int) -> tuple[int, int]:
-    """The stretch around ``peak`` with the largest sum: Page's estimate of a change point, on both sides."""
-    totals = np.append(0, np.cumsum(surplus))
-    return origin + int(totals[origin : peak + 1].argmin()), peak + 1 + int(totals[peak + 1 :].argmax())
-
-
-def _foot(rising: np.ndarray, origin: int, start: int, height: float, least: float) -> int:
-    """Go back from half the height to where the course left both the noise and the share ``least``."""
-    quiet = rising[origin : origin + max((start - origin) // 2, 2)]
-    margin = np.clip(3 * quiet.std(), least * height, height / 2)
-    return max(_extent(rising - np.median(quiet) - margin, origin, start)[0], origin + 1)
-
-
-def _largest_swing(rising: np.ndarray, marks: tuple[int, int, int, int], width: int, abrupt: bool) -> float:
-    """The most that the course wanders before the excursion, lapses within it, or jumps at other times."""
-    origin, foot, start, end = marks
-    height = rising[start:end].mean()
-    means = _window_means(np.append(0, np.cumsum(rising)), width)
-    wander = np.ptp(means[origin : max(foot - width, origin) + 1]) / 2
-    lapse = 0.75 * (height - means[start : max(end - width, start) + 1].min())
-    jumps = means[width:] - means[:-width]
-    steps = np.arange(len(jumps)) + width
-    earlier, later = np.abs(jumps[steps <= foot - width]), jumps[steps >= end + width]
-    if not abrupt:  # It could be part of a cycle, unless it follows a long calm and does not return.
-        wander = height if foot < len(rising) // 4 or end < len(rising) - width else 3 * wander
-    return float(max(wander, lapse, earlier.max(initial=0), later.max(initial=0), height / 1000))
+    ramp = np.maximum(steps - foot, 0) / (clock.n_steps - foot)
+    shapes = np.column_stack([ramp, np.ones(len(steps))])
+    fit = np.linalg.lstsq(shapes, gap[steps])[0]
+    return foot if abs(fit[0]) > 2 * _CLEAR * np.std(gap[steps] - shapes @ fit) else None

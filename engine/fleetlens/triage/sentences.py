@@ -8,52 +8,131 @@ import pandas as pd
 
 from fleetlens.fleet import Fleet
 from fleetlens.receipt import counted
+from fleetlens.series.contrasts import LEAST_PAST, SHORTEST
 from fleetlens.summaries.profiles import profile
+from fleetlens.triage.categories import PLACES
 from fleetlens.triage.leads import Lead
-from fleetlens.wording import moment, number
+from fleetlens.triage.rollouts import Rollout
+from fleetlens.wording import moment, number, stretch
 
 _MOST_NAMED = 3
-_VERBS = {
-    "rose": "rose",
-    "fell": "fell",
-    "noisy": "became noisier",
-    "steady": "became steadier",
-    "flat": "went flat",
-    "silent": "went silent",
-    "gap": "went silent",
-}
-_PLACES = {"rack", "zone", "cluster", "region", "datacenter", "datacentre", "dc", "site", "row", "namespace"}
+_VERBS = {"noisy": "became noisier", "steady": "became steadier", "flat": "went flat", "gap": "went silent"}
+_VERBS["silent"] = _VERBS["gap"]
+_TIME_UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
 
 
-def sentence(fleet: Fleet, metric: str, lead: Lead, explanations: pd.DataFrame, also: list[str]) -> str:
+def finding(
+    fleet: Fleet,
+    lead: Lead,
+    also: list[str],
+    peers: np.ndarray,
+    explanations: pd.DataFrame,
+    change: tuple[str, str, str] | None,
+) -> str:
     """What happened to which hosts and when, what they share, and the other metrics that show it."""
-    text = _event(fleet, metric, lead, also)
-    # What under half of the hosts share would be read as the cause of them all.
-    if len(explanations) and 2 * explanations["matched"][0] >= len(lead.rows):
-        text += f"; {_cause(explanations.iloc[0], len(lead.rows))}"
-    if also and lead.kind not in ("silent", "gap", "absent"):
-        text += f"; {_listed(also)} {'shows' if len(also) == 1 else 'show'} it too"
-    return text
-
-
-def _event(fleet: Fleet, metric: str, lead: Lead, also: list[str]) -> str:
-    few = len(lead.rows) < _MOST_NAMED
-    hosts = _listed(fleet.ids[lead.rows].tolist()) if few else counted(len(lead.rows), "host")
+    silent = lead.kind in ("silent", "gap", "absent")
+    subject = None if _is_unnamed(fleet) else lead.metric
+    if silent and also:
+        subject = _listed([lead.metric, *also]) if len(also) + 1 < len(fleet.metrics) else "every metric"
+    hosts = _hosts(fleet, lead)
     if lead.kind == "absent":
-        return f"{hosts} sent no data at all"
-    subject = None if _is_unnamed(fleet) else metric
-    if lead.onset is None:
-        return _difference(fleet, metric, lead, subject, hosts)
-    start, verb = moment(fleet, lead.onset), _VERBS[lead.kind]
-    when = f"at {start}" if lead.end is None else f"from {start} until {moment(fleet, lead.end)}"
-    if lead.kind in ("silent", "gap") and also:
-        subject = _listed([metric, *also]) if len(also) + 1 < len(fleet.metrics) else "every metric"
-    elif lead.kind in ("rose", "fell") and lead.gradual:
-        verb, when = f"drifted {'up' if lead.kind == 'rose' else 'down'}", f"from {start}"
-        when = "throughout" if lead.together and not lead.onset else when
-    elif lead.kind in ("rose", "fell") and lead.together and not few:
-        verb += " together"
-    return f"{_clause(subject, verb, hosts)}{' ' if lead.together else ', the first '}{when}"
+        parts = [f"{hosts} sent no data at all"]
+    elif lead.onset is None:
+        parts = [_difference(fleet, lead, peers, subject, hosts)]
+    else:
+        parts = [_event(fleet, lead, subject, hosts) + _timing(fleet, lead, lead.onset, subject)]
+    if change:
+        parts.append("{} went from {} to {}".format(*change))
+    # What under half of the hosts share would be read as the cause of them all.
+    elif len(explanations) and 2 * explanations["matched"][0] >= len(lead.rows):
+        parts.append(_cause(explanations.iloc[0], len(lead.rows)))
+    if also and not silent:
+        parts.append(f"{_listed(also)} {'shows' if len(also) == 1 else 'show'} it too")
+    return "; ".join(parts)
+
+
+def checked(fleet: Fleet, between: slice | None) -> str:
+    """What a lack of findings rules out."""
+    metrics = (
+        _listed(fleet.metrics) if len(fleet.metrics) <= _MOST_NAMED else counted(len(fleet.metrics), "metric")
+    )
+    text = f"Checked {'' if _is_unnamed(fleet) else f'{metrics} on '}{counted(len(fleet), 'host')}"
+    if not fleet.ordered or not len(fleet.times):
+        return f"{text} for counts unlike the others'."
+    when = stretch(fleet, *(between or slice(None)).indices(len(fleet.times))[:2])
+    if len(fleet.times) < LEAST_PAST + SHORTEST:
+        return f"{text}, {when}, for silence and odd hosts. There are too few steps to see a rise or a fall."
+    return f"{text}, {when}, for rises, falls, leaks, noise, flat lines, silence and odd hosts."
+
+
+def rollout(fleet: Fleet, one: Rollout) -> str:
+    """Such as "20 checkout hosts were replaced from 14:00 to 14:20; image went from v1 to v2"."""
+    count = len(one.rows)
+    hosts = counted(count, f"{one.role} host".strip())
+    if one.constant:
+        text = f"{one.role} hosts come and go: {count:,} were replaced".strip()
+    else:
+        when = f"{'at' if one.start == one.last else 'from'} {stretch(fleet, one.start, one.last + 1)}"
+        text = f"{hosts} {'was' if count == 1 else 'were'} replaced {when}"
+    return text + ("; {} went from {} to {}".format(*one.change) if one.change else "")
+
+
+def _hosts(fleet: Fleet, lead: Lead) -> str:
+    count, new = len(lead.rows), "new " if lead.shape == "rollout" else ""
+    if count < _MOST_NAMED:
+        return _listed(fleet.ids[lead.rows].tolist())
+    return (
+        f"{'all ' if count == len(fleet if lead.among is None else lead.among) else ''}{count:,} {new}hosts"
+    )
+
+
+def _event(fleet: Fleet, lead: Lead, subject: str | None, hosts: str) -> str:
+    before, after = _amounts(fleet, lead)
+    verb = _VERBS.get(lead.kind, lead.kind)
+    if lead.shape == "sawtooth":
+        verb = "keeps rising" if subject or len(lead.rows) == 1 else "keep rising"
+    elif lead.shape == "ramp":
+        verb += " gradually"
+    if lead.kind in ("rose", "fell"):
+        verb += f" from {before} to {after}"
+    elif lead.kind in ("noisy", "steady"):
+        verb += f", from ±{before} to ±{after} a step,"
+    elif lead.kind == "flat":
+        verb += f" at {after}" if len(lead.rows) == 1 or lead.size.after == 0 else ""
+    return _clause(subject, verb, hosts)
+
+
+def _timing(fleet: Fleet, lead: Lead, onset: int, subject: str | None) -> str:
+    start, verb = moment(fleet, onset), "is" if subject or len(lead.rows) == 1 else "are"
+    if lead.shape == "sawtooth":
+        return f" and dropping back, {f'since {start}' if onset else 'throughout'}"
+    if lead.end is not None:
+        return f" from {start} until {moment(fleet, lead.end)}"
+    if lead.last_onset is not None:
+        text = f" one after another from {stretch(fleet, onset, lead.last_onset + 1)}"
+    elif lead.shape in ("ramp", "newcomers"):
+        text = f" since {start}" if onset else " throughout"
+    else:
+        text = f" at {start}"
+    if lead.size.steps_left is not None:
+        limit = "full" if lead.kind == "rose" else "used up"
+        return f"{text}, and {verb} {limit} in about {_time_span(fleet, lead.size.steps_left)}"
+    still = lead.size.lasts and lead.kind in ("rose", "fell") and lead.shape != "ramp"
+    return f"{text}, and {verb} still {'up' if lead.kind == 'rose' else 'down'}" if still else text
+
+
+def _amounts(fleet: Fleet, lead: Lead) -> tuple[str, str]:
+    unit = fleet.units.get(lead.metric, "")
+    before, after = (number(np.nan if value is None else value, unit) for value in lead.size[:2])
+    return before, after
+
+
+def _time_span(fleet: Fleet, steps: float) -> str:
+    if not fleet.receipt.step_seconds:
+        return counted(max(round(steps), 1), "step")
+    seconds = steps * fleet.receipt.step_seconds
+    name, length = next((unit for unit in _TIME_UNITS if seconds >= 2 * unit[1]), _TIME_UNITS[-1])
+    return counted(max(round(seconds / length), 1), name)
 
 
 def _is_unnamed(fleet: Fleet) -> bool:
@@ -66,35 +145,33 @@ def _clause(subject: str | None, verb: str, hosts: str) -> str:
     return f"{hosts} {verb}" if subject is None else f"{subject} {verb} on {hosts}"
 
 
-def _difference(fleet: Fleet, metric: str, lead: Lead, subject: str | None, hosts: str) -> str:
-    if not lead.together and len(lead.rows) > 1:
+def _difference(fleet: Fleet, lead: Lead, peers: np.ndarray, subject: str | None, hosts: str) -> str:
+    if lead.shape == "strays" and len(lead.rows) > 1:
         if subject is None:
             return f"{hosts} are each unlike any other host"
         return f"{subject} is unlike any other host's on each of {hosts}"
-    values, unit = fleet.values(metric), fleet.units.get(metric, "")
-    own, usual = profile(values, lead.rows), profile(values, lead.peers)
-    gaps = np.nan_to_num(own.median - usual.median)
-    if not fleet.ordered:
-        columns = np.argsort(-np.abs(gaps), kind="stable")[:_MOST_NAMED]
-        columns = columns[gaps[columns] * np.sign(gaps[columns[0]]) >= abs(gaps[columns[0]]) / 10]
-        verb = f"{'is' if len(columns) == 1 else 'are'} {'high' if gaps[columns[0]] > 0 else 'low'}"
-        text = _clause(_listed(fleet.times[columns].tolist()), verb, hosts)
-        return text if subject is None else f"{subject}: {text}"
-    plural = subject is None and len(lead.rows) > 1
-    if abs(np.median(gaps)) < 0.7 * np.abs(gaps).mean():
-        verb = "follow a course of their own" if plural else "follows a course of its own"
-        return _clause(subject, verb, hosts)
-    verb = f"{'run' if plural else 'runs'} {'high' if np.median(gaps) > 0 else 'low'}"
-    levels = f"{number(own.typical, unit)} against {number(usual.typical, unit)} on the most similar hosts"
-    return f"{_clause(subject, verb, hosts)} ({levels})"
+    if fleet.ordered:
+        usual, own = _amounts(fleet, lead)
+        side = "high" if (lead.size.after or 0) > (lead.size.before or 0) else "low"
+        verb = "run" if subject is None and len(lead.rows) > 1 else "runs"
+        return f"{_clause(subject, f'{verb} {side}', hosts)} ({own} against {usual} on like hosts)"
+    values = fleet.values(lead.metric)
+    gaps = np.nan_to_num(profile(values, lead.rows).median - profile(values, peers).median)
+    columns = np.argsort(-np.abs(gaps), kind="stable")[:_MOST_NAMED]
+    columns = columns[gaps[columns] * np.sign(gaps[columns[0]]) >= abs(gaps[columns[0]]) / 10]
+    verb = f"{'is' if len(columns) == 1 else 'are'} {'high' if gaps[columns[0]] > 0 else 'low'}"
+    text = _clause(_listed(fleet.times[columns].tolist()), verb, hosts)
+    return text if subject is None else f"{subject}: {text}"
 
 
 def _cause(best: Any, n_rows: int) -> str:
     matched, holds = int(best["matched"]), int(best["matched"] + best["fine"])
     who = f"{matched:,}" if matched < n_rows else "both" if n_rows == 2 else "all"
     (name, value), *more = best["condition"].items()
-    if not more and str(name).lower() in _PLACES and isinstance(value, str | int):
-        text = f"{who} are in {name} {value}, which holds {holds:,}"
+    if not more and str(name).lower() in PLACES and isinstance(value, str | int):
+        text = (
+            f"{who} are {'on' if str(name).lower() == 'node' else 'in'} {name} {value}, which holds {holds:,}"
+        )
     else:
         fine = int(best["fine"])
         rest = f"as {'does' if fine == 1 else 'do'} {counted(fine, 'other')}" if fine else "as no others do"

@@ -1,10 +1,11 @@
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from fleetlens import Fleet, Yading, progress, read
+from fleetlens import Fleet, progress, read
 from fleetlens.compute import limit_threads
 from fleetlens.receipt import Receipt
 from fleetlens.triage.explanations import Explainer
@@ -32,11 +33,12 @@ def waves(n_hosts, n_steps=200):
 
 def test_the_bad_rack():
     demo = bad_rack(3000)
-    (finding,) = find(demo.fleet)
+    finding, *others = find(demo.fleet)
+    assert all(other.end for other in others)  # at most the night's backup
     np.testing.assert_array_equal(finding.rows, np.flatnonzero(demo.affected))
     assert demo.fleet.times[finding.onset] == demo.onset
     assert finding.explanations["condition"][0] == demo.cause
-    assert "rose together on 39 hosts at 13:42; all are in rack r17, which holds 41" in finding.sentence
+    assert "on 39 hosts at 13:42, and is still up; all are in rack r17, which holds 41" in finding.sentence
     assert all(metric in finding.sentence for metric in ("cpu", "latency", "iowait"))
     assert not demo.affected[finding.peers].any()
     assert (demo.fleet.attributes["role"].iloc[finding.peers] == "db").mean() > 0.9
@@ -73,16 +75,16 @@ def test_a_shift_in_the_last_ten_minutes():
     rows = np.arange(11, 10_000, 500)
     (finding,) = find(plant_incident(healthy_fleet(10_000, 1440), rows, "rise", 1430, size=4))
     assert jaccard(finding.rows, rows) >= 0.8
-    assert finding.sentence.endswith("at 23:50")
+    assert finding.sentence.endswith("at 23:50, and is still up")
 
 
 @pytest.mark.parametrize(
     ("incident", "stop", "kind", "words"),
     [
-        ("rise", None, "rose", "cpu rose together on 41 hosts at 20:00"),
-        ("drop", 630, "fell", "cpu fell together on 41 hosts from 20:00 until 21:00"),
-        ("noise", None, "noisy", "cpu became noisier on 41 hosts at 20:00"),
-        ("calm", None, "steady", "cpu became steadier on 41 hosts at 20:00"),
+        ("rise", None, "rose", "cpu rose from #% to #% on 41 hosts at 20:00, and is still up"),
+        ("drop", 630, "fell", "cpu fell from #% to #% on 41 hosts from 20:00 until 21:00"),
+        ("noise", None, "noisy", "cpu became noisier, from ±#% to ±#% a step, on 41 hosts at 20:00"),
+        ("calm", None, "steady", "cpu became steadier, from ±#% to ±#% a step, on 41 hosts at 20:00"),
         ("flat", None, "flat", "cpu went flat on 41 hosts at 20:00"),
         ("silence", None, "silent", "cpu went silent on 41 hosts at 20:00"),
         ("silence", 630, "gap", "cpu went silent on 41 hosts from 20:00 until 21:00"),
@@ -91,7 +93,7 @@ def test_a_shift_in_the_last_ten_minutes():
 def test_each_kind_of_incident(fleet, rack, incident, stop, kind, words):
     (finding,) = find(plant_incident(fleet, rack, incident, 600, size=12, stop=stop))
     assert (finding.kind, finding.onset) == (kind, 600)
-    assert finding.sentence == f"{words}; all are in rack r17, which holds 41"
+    assert re.sub(r"[\d.]+%", "#%", finding.sentence) == f"{words}; all are in rack r17, which holds 41"
     assert len(finding.peers)
     assert not np.isin(finding.peers, rack).any()
 
@@ -100,16 +102,17 @@ def test_each_kind_of_incident(fleet, rack, incident, stop, kind, words):
 def test_a_slow_leak(fleet, rack, start, size):
     (finding,) = find(plant_incident(fleet, rack, "ramp", start, size=size))
     assert jaccard(finding.rows, rack) > 0.9
-    assert finding.sentence.startswith("cpu drifted up")
+    assert finding.sentence.startswith("cpu rose gradually")
     assert finding.onset == pytest.approx(start, abs=72)
 
 
-@pytest.mark.parametrize(
-    ("n_growing", "sentences"), [(8, ["disk drifted up on 8 hosts throughout"]), (90, [])]
-)
-def test_hosts_that_have_always_grown_are_news_only_if_few(n_growing, sentences):
-    fleet = plant_incident(Fleet({"disk": waves(300)}), np.arange(n_growing), "ramp", 0, size=20)
-    assert [finding.sentence for finding in find(fleet)] == sentences
+@pytest.mark.parametrize("n_growing", [8, 90])
+def test_hosts_that_have_always_grown(n_growing):
+    (finding,) = find(plant_incident(Fleet({"disk": waves(300)}), np.arange(n_growing), "ramp", 0, size=20))
+    assert jaccard(finding.rows, np.arange(n_growing)) > 0.9
+    assert re.fullmatch(
+        r"disk rose gradually from [\d.]+ to [\d.]+ on \d+ hosts throughout", finding.sentence
+    )
 
 
 def test_a_rise_on_one_host_after_another(fleet, rack):
@@ -125,9 +128,7 @@ def test_a_small_role_is_no_finding_but_a_rack_like_it_is():
     assert len(find(Fleet({"cpu": values}, attributes=pd.DataFrame({"rack": odd})))) == 1
 
 
-@pytest.mark.parametrize(
-    ("start", "words"), [(190, "10 hosts rose together at step 190"), (0, "10 hosts run high (")]
-)
+@pytest.mark.parametrize(("start", "words"), [(190, "10 hosts rose from "), (0, "10 hosts run high (")])
 def test_a_metric_called_after_its_file_is_left_unsaid(start, words):
     values = waves(300)
     values[:10, start:] += 55
@@ -189,7 +190,7 @@ def test_fleets_with_nothing_in_them(shape, value):
     assert find(Fleet({"cpu": np.full(shape, value)})) == []
 
 
-@pytest.mark.parametrize(("scale", "offset"), [(1e-9, 0), (1e12, 0), (1, 1e12)])
+@pytest.mark.parametrize(("scale", "offset"), [(1e-9, 0), (1e12, 0), (1, -80)])
 def test_the_unit_makes_no_difference(scale, offset):
     values = waves(300)
     values[:10, 190:] += 10
@@ -197,11 +198,17 @@ def test_the_unit_makes_no_difference(scale, offset):
     assert (finding.rows.tolist(), finding.onset) == (list(range(10)), 190)
 
 
+def test_a_change_that_is_tiny_beside_the_level_is_no_news():
+    values = waves(300)
+    values[:10, 190:] += 10
+    assert find(Fleet({"bytes": values + 1e6})) == []
+
+
 def test_threads_and_reused_work_change_nothing(fleet, rack):
     fleet = plant_incident(fleet, rack, "rise", 700, size=5)
     with limit_threads(1):
         (alone,) = find(fleet)
-    (reused,) = find(fleet, Explainer(fleet.attributes), {"cpu": Yading().fit(fleet.values())})
+    (reused,) = find(fleet, explainer=Explainer(fleet.attributes))
     assert (alone.sentence, alone.score) == (reused.sentence, reused.score)
 
 

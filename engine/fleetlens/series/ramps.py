@@ -1,0 +1,182 @@
+"""Gradual changes, told from daily cycles by generalised least squares.
+
+A series' course over 16 frames is taken for a random walk and white noise in equal parts, plus a daily
+cycle of unknown phase, plus perhaps a ramp that starts at some frame and goes on to the end.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import eigh
+
+from fleetlens.compute import kernel
+
+N_COARSE = 16
+_FIRST_FRAMES = np.array([0, 3, 5, 7, 9, 11, 13])  # at which a ramp may start
+_HARMONICS = (1.0, 0.2, 0.05)  # of a daily cycle, in amplitude
+_HAMPEL = 4.0
+_OF_GAP = 0.02  # the daily cycle in the gap between a series and its role, as a share of the level
+
+
+class RampModel(NamedTuple):
+    """Ramps and daily cycles as moves between coarse frames, in a basis that makes all noise independent."""
+
+    basis: np.ndarray  # (moves, moves), one vector a row
+    cycles: np.ndarray  # the variance of each coordinate, for a cycle of amplitude 1
+    ramps: np.ndarray  # (ramps, moves), each with a total rise of 1
+    starts: np.ndarray  # as shares of the range
+
+
+class Courses(NamedTuple):
+    """Some series in coarse frames."""
+
+    frames: np.ndarray
+    moves: np.ndarray  # without edges, in the basis of the `RampModel`
+    levels: np.ndarray
+    amplitudes: np.ndarray  # of the daily cycle that is to be expected
+    floors: np.ndarray  # the least noise in a move
+
+
+@lru_cache(maxsize=256)
+def ramp_model(days: float, starts: tuple[float, ...] | None = None) -> RampModel:
+    """The model for a range of so many days, with ramps from ``starts`` or from a few usual ones."""
+    times = np.linspace(0, 1, 64 * N_COARSE)
+
+    def moves(curves: np.ndarray) -> np.ndarray:
+        return np.diff(curves.reshape(len(curves), N_COARSE, -1).mean(axis=2))
+
+    waves = [
+        size * wave(2 * np.pi * cycles * days * times)
+        for cycles, size in [*enumerate(_HARMONICS, 1), (1 / 7, _HARMONICS[1])]
+        for wave in (np.sin, np.cos)
+    ]
+    cycles, differences = moves(np.array(waves)), np.diff(np.eye(N_COARSE))
+    noise = np.eye(N_COARSE - 1) / 2 + differences.T @ differences / 4
+    variances, vectors = eigh(cycles.T @ cycles / 2, noise)
+    feet = _FIRST_FRAMES / N_COARSE if starts is None else np.array(starts)
+    ramps = moves(np.maximum(times - feet[:, None], 0) / (1 - feet[:, None]))
+    return RampModel(np.ascontiguousarray(vectors.T), np.maximum(variances, 0), ramps @ vectors, feet)
+
+
+@kernel
+def coarsen(
+    fine: np.ndarray, moves: np.ndarray, trends: np.ndarray, spreads: np.ndarray, basis: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """From frames and their `split_moves`: coarse frames, their moves without edges in ``basis``, the level.
+
+    The level is NaN unless the series has a value in every coarse frame.
+    """
+    count = fine.shape[1]
+    frames, coordinates = np.empty((len(fine), N_COARSE)), np.zeros((len(fine), N_COARSE - 1))
+    levels, kept, bounds = np.zeros(len(fine)), np.zeros(count), np.arange(N_COARSE + 1) * count // N_COARSE
+    ordinary = np.zeros(count)
+    for row in range(len(fine)):
+        _drop_edges(moves[row], trends[row], _HAMPEL * spreads[row], kept, ordinary)
+        height = last = 0.0
+        for frame in range(N_COARSE):
+            total = raw = n_known = 0.0
+            for index in range(bounds[frame], bounds[frame + 1]):
+                height += kept[index]
+                total += height
+                if np.isfinite(fine[row, index]):
+                    raw, n_known = raw + fine[row, index], n_known + 1
+            mean, frames[row, frame] = total / (bounds[frame + 1] - bounds[frame]), raw / n_known
+            levels[row] += abs(frames[row, frame]) / N_COARSE
+            if frame:
+                move = (mean - last) * 2 * count / (N_COARSE * (bounds[frame + 1] - bounds[frame - 1]))
+                for axis in range(N_COARSE - 1):
+                    coordinates[row, axis] += basis[axis, frame - 1] * move
+            last = mean
+    return frames, coordinates, levels
+
+
+@kernel
+def _drop_edges(
+    moves: np.ndarray, trends: np.ndarray, limit: float, kept: np.ndarray, ordinary: np.ndarray
+) -> None:
+    """Fill ``kept``, from its second place on, with the moves; an edge gets the mean of those around it."""
+    last, jump = 0.0, moves[0] - trends[0]
+    for index in range(len(moves)):
+        following = moves[index + 1] - trends[index + 1] if index + 1 < len(moves) else 0.0
+        spilt = last + following  # An edge within a frame spills into the next move or the last.
+        edge = abs(jump) > limit or (abs(spilt) > limit and spilt * jump > 0)
+        kept[index + 1], ordinary[index + 1], last, jump = moves[index], not edge, jump, following
+    for index in range(1, len(kept)):
+        if not ordinary[index]:
+            total = number = 0.0
+            for near in range(max(index - 4, 1), min(index + 5, len(kept))):
+                total, number = total + kept[near] * ordinary[near], number + ordinary[near]
+            kept[index] = total / max(number, 1)
+
+
+@kernel
+def fit_ramps(courses: Courses, roles: Courses, places: np.ndarray, model: RampModel) -> np.ndarray:
+    """(4, series): the rise of the ramp that fits best, its standard error, the level, and the ramp's start.
+
+    A series that leaves the course of its role, which is row ``places[i]`` of ``roles`` unless that is -1,
+    needs as little as a third of the evidence. The rise is no more than the raw frames bear out.
+    """
+    frames, moves, levels, amplitudes, floors = courses
+    found, weights, gaps = np.full((4, len(levels)), np.nan), np.empty(N_COARSE - 1), np.empty(N_COARSE - 1)
+    for row in range(len(places)):
+        place = places[row]
+        if np.isnan(levels[row]):
+            continue
+        size, error, ramp = _fit(moves[row], amplitudes[row], floors[row], model.cycles, model.ramps, weights)
+        sign, foot = np.sign(size), min(int(model.starts[ramp] * N_COARSE), N_COARSE - 2)
+        if place >= 0 and abs(size) > error:
+            for index in range(len(gaps)):
+                gaps[index] = moves[row, index] - roles.moves[place, index]
+            apart, doubt, _ = _fit(
+                gaps, _OF_GAP * levels[row], floors[row], model.cycles, model.ramps, weights
+            )
+            shown = frames[row, -1] - roles.frames[place, -1] - frames[row, foot] + roles.frames[place, foot]
+            by_role = abs(size) * doubt / max(min(sign * apart, 1.2 * sign * shown), 0.0)
+            error = min(max(by_role, error / 3), error)
+        from_foot, from_past = (
+            frames[row, -1] - frames[row, foot],
+            frames[row, -1] - frames[row, : foot + 1].mean(),
+        )
+        found[0, row] = sign * max(min(abs(size), 2 * sign * from_foot, 3 * sign * from_past), 0)
+        found[1, row], found[2, row], found[3, row] = error, levels[row], model.starts[ramp]
+    return found
+
+
+@kernel
+def _fit(
+    moves: np.ndarray,
+    amplitude: float,
+    floor: float,
+    cycles: np.ndarray,
+    ramps: np.ndarray,
+    weights: np.ndarray,
+) -> tuple[float, float, int]:
+    """The rise of the best of ``ramps``, its standard error, and its row."""
+    noise = used = least = max(floor**2, 1e-60)
+    swing, best, size, best_norm = amplitude**2, 0, 0.0, 1.0
+    for _ in range(3):  # The noise and the swing set the weights, and the fit gives both.
+        squares = freedom = 0.0
+        for index in range(len(cycles)):
+            weights[index] = noise / (noise + swing * cycles[index])
+            squares += weights[index] * moves[index] ** 2
+            freedom += weights[index]
+        gain = -1.0
+        for ramp in range(len(ramps)):
+            product = norm = 0.0
+            for index in range(len(cycles)):
+                product += weights[index] * ramps[ramp, index] * moves[index]
+                norm += weights[index] * ramps[ramp, index] ** 2
+            if product**2 > gain * norm:
+                best, gain, size, best_norm = ramp, product**2 / norm, product / norm, norm
+        # The two last coordinates hold most of a cycle.
+        left = (moves[-1] - size * ramps[best, -1]) ** 2 + (moves[-2] - size * ramps[best, -2]) ** 2
+        wider, used, noise = (
+            left / (cycles[-1] + cycles[-2]),
+            noise,
+            max((squares - gain) / max(freedom - 2, 1), least),
+        )
+        if wider <= swing and noise == used:
+            break
+        swing = max(swing, wider)
+    return size, np.sqrt(max(noise, used) / best_norm), best
