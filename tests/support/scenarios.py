@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from fleetlens import Fleet
 from fleetlens_datasets.incidents import NOISES, healthy_fleet, plant_incident
@@ -117,3 +118,41 @@ def busy(n_metrics, seed):
         rng.choice([120, 420, 1440]),
     )
     return busy_fleet(n_hosts, n_steps, n_metrics, minutes=rng.choice([1, 5]), seed=seed)
+
+
+def ragged(seed):
+    """A small fleet of any shape and type, with steps, ramps, holes, infinities and turnover."""
+    rng = np.random.default_rng(seed)
+    n_hosts, n_steps = rng.choice([1, 2, 3, 7, 40]), rng.choice([1, 2, 5, 9, 13, 33, 70, 200])
+    lives = (
+        np.sort(rng.integers(-n_steps, 2 * n_steps, (n_hosts, 2)))
+        if seed % 3 == 0
+        else np.array([[0, n_steps]])
+    )
+    values = {}
+    for metric in ("memory_pct", "errors"):
+        series = rng.choice([0, 5, -50]) + rng.choice([0, 0.1, 1]) * rng.standard_t(2, (n_hosts, n_steps))
+        for _ in range(rng.integers(6)):
+            rows, start = rng.random(n_hosts) < rng.random(), rng.integers(n_steps)
+            part = series[rows, start : start + rng.choice([3, 20, 200])]
+            ramp = np.arange(part.shape[1])
+            options = [part + 30, part + ramp, part + ramp % 15, 0 * np.sign(part), np.nan, np.inf, 20 * part]
+            series[rows, start : start + len(ramp)] = options[rng.integers(len(options))]
+        series = np.where(
+            (np.arange(n_steps) >= lives[:, :1]) & (np.arange(n_steps) < lives[:, 1:]), series, np.nan
+        )
+        forms = [
+            series,
+            series * 1e20,
+            series * 1e-20,
+            np.asfortranarray(series, np.float32),
+            np.nan_to_num(series, posinf=0).astype(int),
+        ]
+        values[metric] = forms[rng.integers(len(forms))]
+    attributes = pd.DataFrame(
+        {name: rng.choice(["a", "b", None], n_hosts) for name in ["service", "node"][: seed % 5]}
+    )
+    times = pd.date_range(
+        "2026-03-14", periods=n_steps, freq=rng.choice(["1s", "1min", "6h", "7D"]), tz="UTC"
+    )
+    return Fleet(values, times=times if seed % 4 else None, attributes=attributes if seed % 5 else None)

@@ -159,6 +159,7 @@ def _return(
     """The index at which the series is back within half of an edge. Marks the edges that brought it back."""
     size, start = sizes[peaks[number]], max(onset - width, 0)
     middle, raw_middle = _mean(level, start, onset) + size / 2, _mean(smooth, start, onset) + size / 2
+    foot = max(onset - 3 * width, 0)
     total, highest, end, later = 0.0, 0.0, onset, number + 1
     for index in range(onset, len(level)):
         total += (level[index] - middle) / size
@@ -171,7 +172,9 @@ def _return(
             for other in range(later, len(peaks)):
                 if peaks[other] > index + SHORTEST:
                     break
-                if -2 < sizes[peaks[other]] / size < -0.3:
+                # The edge may be only the steepest part of a climb that ended at once.
+                climb = smooth[peaks[other] - 2] - _mean(smooth, foot, foot + SHORTEST)
+                if -max(2, 1.5 * climb / size) < sizes[peaks[other]] / size < -0.3:
                     sharp = recovery[other] = True
             # The slow curve strays over time, so an edge or the raw values must agree.
             if sharp or ((smooth[index] - raw_middle) / size < 0 and highest - total > width / 2):

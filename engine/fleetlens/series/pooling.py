@@ -24,7 +24,7 @@ def pooled_courses(series: np.ndarray, rows: np.ndarray, bounds: np.ndarray, cen
         n_open, n_used, n_even, level = n_steps, 0, 0, 0.0
         for row in rows[bounds[pool] : bounds[pool + 1]]:
             values, mean = series[row], _known_mean(series[row]) if centre else np.float32(0)
-            if np.isfinite(mean):
+            if abs(mean) < np.inf:
                 n_used, level = n_used + 1, level + float(mean)
                 if n_even == n_used - 1 and _is_whole(
                     values
@@ -57,7 +57,7 @@ def pooled_courses(series: np.ndarray, rows: np.ndarray, bounds: np.ndarray, cen
 
 @kernel
 def _is_whole(values: np.ndarray) -> bool:
-    return bool(np.isfinite(values.sum()))
+    return bool(abs(values.sum()) < np.inf)
 
 
 @kernel
@@ -95,7 +95,7 @@ def offsets_from(
         for probe in range(N_PROBES * (stops[row] > starts[row])):
             step = starts[row] + probe * (stops[row] - 1 - starts[row]) // (N_PROBES - 1)
             offset = series[row, step] - courses[pools[row], step]
-            if np.isfinite(offset):
+            if abs(offset) < np.inf:  # `isfinite` of a difference is optimised away.
                 table[counts[row], row] = offset
                 counts[row] += 1
                 level += abs(courses[pools[row], step])

@@ -16,7 +16,9 @@ N_COARSE = 16
 _FIRST_FRAMES = np.array([0, 3, 5, 7, 9, 11, 13])  # at which a ramp may start
 _HARMONICS = (1.0, 0.2, 0.05)  # of a daily cycle, in amplitude
 _HAMPEL = 4.0
+_WITH_ROLE = 0.38
 _OF_GAP = 0.02  # the daily cycle in the gap between a series and its role, as a share of the level
+NO_ROLES = (np.empty((0, 0)), np.empty((0, 0)), np.empty(0))
 
 
 class RampModel(NamedTuple):
@@ -111,13 +113,62 @@ def _drop_edges(
 
 
 @kernel
-def fit_ramps(courses: Courses, roles: Courses, places: np.ndarray, model: RampModel) -> np.ndarray:
+def references(
+    courses: Courses, rows: np.ndarray, bounds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The frames, moves and scatter of the calm part of each role, ``rows[bounds[i] : bounds[i + 1]]``.
+
+    That is its middle half by total rise, unless it falls into two clear parts: then the one that moved less.
+    """
+    n_roles = len(bounds) - 1
+    frames, moves, scatters = (
+        np.zeros((n_roles, N_COARSE)),
+        np.zeros((n_roles, N_COARSE - 1)),
+        np.zeros(n_roles),
+    )
+    members, rises = np.empty(len(rows), np.int64), np.empty(len(rows))
+    for role in range(n_roles):
+        count = 0
+        for row in rows[bounds[role] : bounds[role + 1]]:
+            if not np.isnan(courses.levels[row]):
+                rise, place, count = courses.frames[row, -1] - courses.frames[row, 0], count, count + 1
+                while place and rises[place - 1] > rise:
+                    rises[place], members[place], place = rises[place - 1], members[place - 1], place - 1
+                rises[place], members[place] = rise, row
+        first, stop, scatters[role] = _calm_part(rises[:count]) if count else (0, 0, np.inf)
+        for row in members[first:stop]:
+            for frame in range(N_COARSE):
+                frames[role, frame] += courses.frames[row, frame] / (stop - first)
+            for axis in range(N_COARSE - 1):
+                moves[role, axis] += courses.moves[row, axis] / (stop - first)
+    return frames, moves, scatters
+
+
+@kernel
+def _calm_part(rises: np.ndarray) -> tuple[int, int, float]:
+    """A stretch of ascending ``rises``, and their deviation within it."""
+    count, cut = len(rises), 1
+    for place in range(1, count):
+        cut = place if rises[place] - rises[place - 1] > rises[cut] - rises[cut - 1] else cut
+    if count > 2:
+        width = max(rises[cut - 1] - rises[0], rises[-1] - rises[cut])
+        if rises[cut] - rises[cut - 1] > 1.5 * width:
+            return (0, cut, width / 4) if abs(rises[cut - 1]) < abs(rises[cut]) else (cut, count, width / 4)
+    trim = (count + 1) // 4
+    return trim, count - trim, (rises[count - 1 - trim] - rises[trim]) / 1.35
+
+
+@kernel
+def fit_ramps(
+    courses: Courses, roles: tuple[np.ndarray, ...], places: np.ndarray, model: RampModel
+) -> np.ndarray:
     """(4, series): the rise of the ramp that fits best, its standard error, the level, and the ramp's start.
 
-    A series that leaves the course of its role, which is row ``places[i]`` of ``roles`` unless that is -1,
-    needs as little as a third of the evidence. The rise is no more than the raw frames bear out.
+    A series that leaves the course of its role, which is row ``places[i]`` of the `references` unless -1,
+    needs only `_WITH_ROLE` of the evidence. The rise is no more than the raw frames bear out.
     """
     frames, moves, levels, amplitudes, floors = courses
+    role_frames, role_moves, scatters = roles
     found, weights, gaps = np.full((4, len(levels)), np.nan), np.empty(N_COARSE - 1), np.empty(N_COARSE - 1)
     for row in range(len(places)):
         place = places[row]
@@ -127,13 +178,15 @@ def fit_ramps(courses: Courses, roles: Courses, places: np.ndarray, model: RampM
         sign, foot = np.sign(size), min(int(model.starts[ramp] * N_COARSE), N_COARSE - 2)
         if place >= 0 and abs(size) > error:
             for index in range(len(gaps)):
-                gaps[index] = moves[row, index] - roles.moves[place, index]
+                gaps[index] = moves[row, index] - role_moves[place, index]
             apart, doubt, _ = _fit(
                 gaps, _OF_GAP * levels[row], floors[row], model.cycles, model.ramps, weights
             )
-            shown = frames[row, -1] - roles.frames[place, -1] - frames[row, foot] + roles.frames[place, foot]
-            by_role = abs(size) * doubt / max(min(sign * apart, 1.2 * sign * shown), 0.0)
-            error = min(max(by_role, error / 3), error)
+            shown = frames[row, -1] - role_frames[place, -1] - frames[row, foot] + role_frames[place, foot]
+            by_role = (
+                abs(size) * max(doubt, scatters[place]) / max(min(sign * apart, 1.2 * sign * shown), 0.0)
+            )
+            error = min(max(by_role, error * _WITH_ROLE), error)
         from_foot, from_past = (
             frames[row, -1] - frames[row, foot],
             frames[row, -1] - frames[row, : foot + 1].mean(),

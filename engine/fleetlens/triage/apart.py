@@ -87,86 +87,63 @@ class Comparison:
     def _lead(
         self, signal: Signal, scores: np.ndarray, kept: np.ndarray, offsets: np.ndarray, levels: np.ndarray
     ) -> Lead | None:
-        population, turnover = self._population, self._population.turnover
+        turnover, n_steps = self._population.turnover, signal.clock.n_steps
         suspects = np.flatnonzero((scores > _SUSPECT) & kept)
         if np.sum(scores[suspects] ** 2) < self._certain**2:
             return None
-        rows = self._explained(suspects, scores)
-        surprise = (
-            float(np.median(scores[rows]) * np.sqrt(min(len(rows), 4)) / self._certain) if len(rows) else 0
-        )
+        explained = self._explained(suspects, scores)
+        rows = explained if len(explained) else self._isolated(suspects, scores)
         if not len(rows):
-            lasting = 2 * (turnover.stops - turnover.starts) > signal.clock.n_steps
-            rows = suspects[
-                (scores[suspects] > self._certain)
-                & (lasting | ~turnover.gone & ~turnover.transient)[suspects]
-            ]
-            if not len(rows):
-                return None
-            rows = suspects[scores[suspects] > scores[rows].min() * 0.7]
-            peers = np.isin(population.roles.codes, population.roles.codes[rows])
-            n_peers, peers[suspects[scores[suspects] >= scores[rows].min()]] = np.count_nonzero(peers), False
-            if (
-                not is_rare(len(rows), int(n_peers))
-                or np.nanmax(scores[peers], initial=0) > scores[rows].min() * 0.6
-            ):
-                return None
-            surprise = float(np.median(scores[rows]) / self._certain)
+            return None
+        strength = float(np.median(scores[rows]) * np.sqrt(np.clip(len(explained), 1, 4)) / self._certain)
         size = Size(float(np.median(levels[rows])), float(np.median(levels[rows] + offsets[rows])))
-        if not turnover.new[rows].all() or turnover.starts[rows].min() < signal.clock.block:
-            shape = "newcomers" if turnover.transient[rows].any() else "level"
-            return Lead(
-                "apart",
-                signal.metric,
-                rows,
-                surprise,
-                shape=shape,
-                size=size,
-                precedence=-1 if shape == "newcomers" else np.inf,
-            )
-        onset, end = int(turnover.starts[rows].min()), int(turnover.stops[rows].max())
-        over = (
-            signal.clock.n_steps - end
-            > np.median((turnover.stops - turnover.starts)[rows]) * turnover.transient[rows[0]]
+        lead = Lead("apart", signal.metric, rows, strength, shape="newcomers", size=size, precedence=-1)
+        transient, onset, end = (
+            turnover.transient[rows].any(),
+            int(turnover.starts[rows].min()),
+            int(turnover.stops[rows].max()),
         )
-        among = np.flatnonzero((turnover.stops > onset) & (turnover.starts < end))
+        if not turnover.new[rows].all() or onset < signal.clock.block:
+            return lead if transient else lead._replace(shape="level", precedence=np.inf)
+        over = n_steps - end > transient * np.median((turnover.stops - turnover.starts)[rows])
         kind = "rose" if np.median(offsets[rows]) > 0 else "fell"
-        return Lead(
-            kind,
-            signal.metric,
-            rows,
-            surprise,
-            onset,
-            end if over else None,
-            None,
-            "newcomers",
-            size,
-            among,
-            -1,
-        )
+        among = np.flatnonzero((turnover.stops > onset) & (turnover.starts < end))
+        return lead._replace(kind=kind, onset=onset, end=end if over else None, among=among)
+
+    def _isolated(self, suspects: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """The few long-lived hosts that are far out, if a gap parts them from the rest of their roles."""
+        turnover, roles = self._population.turnover, self._population.roles.codes
+        lasting = 2 * (turnover.stops - turnover.starts) > self._population.clock.n_steps
+        lasting |= ~turnover.gone & ~turnover.transient
+        certain = suspects[(scores[suspects] > self._certain) & lasting[suspects]]
+        if not len(certain):
+            return certain
+        rows = suspects[scores[suspects] > 0.7 * scores[certain].min()]
+        peers = np.setdiff1d(np.flatnonzero(np.isin(roles, roles[rows])), rows, assume_unique=True)
+        parted = np.nanmax(scores[peers], initial=0) <= 0.6 * scores[rows].min()
+        return rows if parted and is_rare(len(rows), len(rows) + len(peers)) else rows[:0]
 
     def _explained(self, suspects: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """The hosts of a place, or of a new attribute value, of which most have been apart for a time."""
-        explainer, turnover = self._population.explainer, self._population.turnover
-        if len(suspects) < 2:
-            return suspects[:0]
+        explainer, turnover, none = self._population.explainer, self._population.turnover, suspects[:0]
         since = np.isfinite(scores) & (turnover.stops > np.quantile(turnover.starts[suspects], 0.1))
         causes = explainer.explain(suspects, np.flatnonzero(since))
         if causes.empty or 2 * causes["matched"][0] < np.count_nonzero(scores[suspects] > _SUSPECT + 1):
-            return suspects[:0]
+            return none
         cause = causes["condition"][0]
         holds = np.flatnonzero(explainer.matches(cause) & np.isfinite(scores))
+        placed = any(str(name).lower() in PLACES for name in cause)
+        if (
+            turnover.new[holds].all() and not placed
+        ):  # A new value moves the middle of its role as it spreads.
+            return holds if np.mean(scores[holds] > 0) > 0.75 and len(holds) > 2 else none
         holds = holds[np.argsort(turnover.starts[holds], kind="stable")]
         apart = scores[holds] > np.median(scores[np.intersect1d(suspects, holds)]) / 3
-        if turnover.new[holds].all():  # A new value moves the middle of its role as it spreads.
-            return np.sort(holds) if np.mean(scores[holds] > 0) > 0.75 and len(holds) > 2 else suspects[:0]
         during = _best_run(np.where(apart, 1, -1)) if turnover.new[holds].mean() > 0.5 else slice(None)
         rows = np.sort(holds[during][apart[during]])
-        placed = any(str(name).lower() in PLACES for name in cause) and len(holds) <= _LARGEST_PLACE * len(
-            scores
-        )
-        news = placed or (is_rare(len(rows), len(scores)) and not turnover.transient[rows].any())
-        return rows if news and apart[during].mean() > 0.6 and len(rows) > 1 else suspects[:0]
+        rare = is_rare(len(rows), len(scores)) and not turnover.transient[rows].any()
+        news = rare or (placed and len(holds) <= _LARGEST_PLACE * len(scores))
+        return rows if news and apart[during].mean() > 0.6 and len(rows) > 1 else none
 
 
 def _best_run(gains: np.ndarray) -> slice:

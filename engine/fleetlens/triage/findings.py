@@ -113,12 +113,12 @@ def examine(
         for incident in incidents[:MOST_FINDINGS]:
             listed[incident.lead.rows] = True
         findings = map_threads(lambda incident: _finding(population, incident, listed), incidents)
-    seen = rollouts(population, _MOST_ROLLOUTS) if fleet.ordered else []
-    return Examination(
-        findings,
-        checked,
-        [sentences.rollout(fleet, one) for one in seen if focus.admits(one.start, one.last)],
-    )
+    seen = [
+        one
+        for one in rollouts(population, _MOST_ROLLOUTS)
+        if fleet.ordered and focus.admits(one.start, one.last)
+    ]
+    return Examination(_told_apart(findings), checked, [sentences.rollout(fleet, one) for one in seen])
 
 
 def _search(
@@ -170,17 +170,30 @@ def _identity(population: Population, lead: Lead, explanations: pd.DataFrame) ->
     fleet = population.fleet
     sharp = lead.onset is not None and lead.shape in ("step", "rollout")
     when = str(fleet.times[lead.onset]) if sharp else f"{lead.metric} {lead.kind}"
-    if (
+    if lead.shape == "newcomers" and len(explanations):
+        where = explanations["text"][0]
+    elif (
         lead.shape == "rollout"
         or lead.last_onset is not None
         or population.turnover.transient[lead.rows].any()
     ):
-        codes = population.roles.codes[lead.rows]  # More hosts are yet to join.
-        where = (
-            explanations["text"][0]
-            if lead.shape == "newcomers" and len(explanations)
-            else population.roles.values[np.bincount(codes).argmax()]
-        )
+        where = population.roles.values[
+            np.bincount(population.roles.codes[lead.rows]).argmax()
+        ]  # More may join.
     else:
         where = fleet.ids[lead.rows].min()
-    return hashlib.sha256(f"{when}\n{where}".encode(errors="replace")).hexdigest()[:12]
+    return _hashed(when, where)
+
+
+def _told_apart(findings: list[Finding]) -> list[Finding]:
+    """The findings, with a new id for any that shares its moment and its place with a more pressing one."""
+    unique: dict[str, Finding] = {}
+    for finding in findings:
+        while finding.id in unique:
+            finding = finding._replace(id=_hashed(finding.id, finding.metric))
+        unique[finding.id] = finding
+    return list(unique.values())
+
+
+def _hashed(*parts: str) -> str:
+    return hashlib.sha256("\n".join(parts).encode(errors="replace")).hexdigest()[:12]

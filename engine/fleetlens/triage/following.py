@@ -1,5 +1,7 @@
 """From a clue to the whole change: its hosts, its times, and its size in the raw values."""
 
+from typing import Any
+
 import numpy as np
 
 from fleetlens.series.contrasts import SHORTEST
@@ -9,7 +11,7 @@ from fleetlens.triage.calibration import OVER
 from fleetlens.triage.clues import Clue
 from fleetlens.triage.detectors import DETECTORS
 from fleetlens.triage.leads import Lead
-from fleetlens.triage.population import Population
+from fleetlens.triage.population import Population, Signal
 from fleetlens.triage.rollouts import bad_release, first_generation
 from fleetlens.triage.sizes import measure
 
@@ -48,7 +50,7 @@ def follow(clue: Clue) -> Lead | None:
         precedence=DETECTORS.index(detector),
     )
     if detector.timed and clue.on_lineages:
-        lead = _through_turnover(signal.population, lead, members)
+        lead = _through_turnover(signal, lead, members)
     return _with_contemporaries(signal.population, lead) if len(lead.rows) else None
 
 
@@ -71,18 +73,17 @@ def _members(clue: Clue) -> extent.Members:
     return members
 
 
-def _through_turnover(population: Population, lead: Lead, members: extent.Members) -> Lead:
+def _through_turnover(signal: Signal, lead: Lead, members: extent.Members) -> Lead:
     """A change in lineages as one in hosts: it came with a release, or stays with those that it began on."""
+    population = signal.population
     turnover, roles = population.turnover, population.lineage_roles
-    if (new := bad_release(population, *members, lead.rows)) is not None:
+    if (new := bad_release(signal, *members, lead)) is not None:
         first, last = (
             turnover.starts[new].min(),
             turnover.starts[first_generation(population, new)].max(initial=0),
         )
-        precedence = lead.precedence - 0.5
-        return lead._replace(
-            rows=new, onset=int(first), last_onset=int(last), shape="rollout", precedence=precedence
-        )
+        times: dict[str, Any] = {"onset": int(first), "last_onset": int(last)}
+        return lead._replace(rows=new, shape="rollout", precedence=lead.precedence - 0.5, **times)
     few = 5 * len(members.rows) < 2 * np.count_nonzero(np.isin(roles, roles[members.rows]))
     if not (few and turnover.transient[lead.rows].all()):
         return lead

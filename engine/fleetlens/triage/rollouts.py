@@ -4,9 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fleetlens.series.contrasts import SHORTEST
+from fleetlens.series.locating import median_course
+from fleetlens.summaries.profiles import evenly
 from fleetlens.triage.categories import MISSING
-from fleetlens.triage.population import Population
+from fleetlens.triage.leads import Lead
+from fleetlens.triage.population import Population, Signal
 from fleetlens.triage.roles import rows_by_code
+from fleetlens.triage.sizes import Size
 
 
 class Rollout(NamedTuple):
@@ -51,12 +56,17 @@ def first_generation(population: Population, rows: np.ndarray) -> np.ndarray:
     return rows[(predecessors >= 0) & ~np.isin(predecessors, rows)]
 
 
-def bad_release(
-    population: Population, lineages: np.ndarray, onsets: np.ndarray, hosts: np.ndarray
-) -> np.ndarray | None:
-    """The new hosts behind a change in some lineages, if it came with them; ``hosts`` held those since."""
+def bad_release(signal: Signal, lineages: np.ndarray, onsets: np.ndarray, lead: Lead) -> np.ndarray | None:
+    """The new hosts behind a change in some lineages, if it came with them."""
+    population, hosts = signal.population, lead.rows
     turnover, roles = population.turnover, population.roles.codes
     newcomers = turnover.newcomers_at(lineages, onsets)
+    # Among noisy hosts the onset is that of the whole rollout, so the hosts' own values must tell.
+    latest = turnover.latest[lineages]
+    near = (turnover.predecessors[latest] >= 0) & (np.abs(turnover.starts[latest] - onsets) <= turnover.slack)
+    unsure = np.flatnonzero(near & (newcomers < 0) & ~turnover.transient[latest])
+    if len(unsure) and _began_changed(signal, evenly(latest[unsure], 64), lead.size):
+        newcomers[unsure] = latest[unsure]
     newcomers = newcomers[newcomers >= 0]
     if len(newcomers) < 0.7 * len(lineages):
         return None
@@ -66,3 +76,17 @@ def bad_release(
     codes, values = population.explainer.categories[change[0]]
     released = turnover.new & (codes == values.get_loc(change[2])) & np.isin(roles, roles[newcomers])
     return np.flatnonzero(released) if released[hosts].sum() > released.sum() / 2 else hosts[released[hosts]]
+
+
+def _began_changed(signal: Signal, hosts: np.ndarray, size: Size) -> bool:
+    """Whether most of some new hosts began at least half of a change away from where the old ones ended."""
+    if size.before is None or size.after is None:
+        return False
+    turnover, span = signal.population.turnover, np.arange(2 * SHORTEST)
+    old = turnover.predecessors[hosts]
+    steps = turnover.stops[old, None] - 2 - span, turnover.settled[hosts, None] + span
+    last, first = (
+        median_course(signal.values[rows[:, None], part.clip(0, signal.clock.n_steps - 1)].T.astype(float))
+        for rows, part in zip((old, hosts), steps, strict=True)
+    )
+    return bool(np.mean((first - last) / (size.after - size.before) > 0.5) >= 0.7)

@@ -92,7 +92,7 @@ def test_once_before_is_an_earlier_incident_and_twice_is_a_habit():
 
 def test_a_slow_rise_and_a_sudden_return_is_no_fall():
     series = cycles()
-    series[:, 400:440] += np.linspace(0, 25, 40)
+    series[:, 400:420] += np.linspace(0, 25, 20)
     assert not (clear_edges(series).sizes < 0).any()
 
 

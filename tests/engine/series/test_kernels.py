@@ -130,7 +130,7 @@ def test_ramps_equal_plain_generalised_least_squares():
     courses = courses_of(series, model, 20.0, 1.0)
     np.testing.assert_allclose(courses.frames, series.reshape(2, 16, -1).mean(axis=2), rtol=1e-5)
     np.testing.assert_allclose(courses.moves, np.diff(courses.frames) @ model.basis.T, atol=0.1)
-    sizes, errors, _, starts = ramps.fit_ramps(courses, courses, np.full(2, -1), model)
+    sizes, errors, _, starts = ramps.fit_ramps(courses, ramps.NO_ROLES, np.full(2, -1), model)
     assert starts.tolist() == [0, 7 / 16]
     deviations = np.sqrt(1 + 400 * model.cycles)
     for moves, ramp, size, error in zip(courses.moves, model.ramps[[0, 3]], sizes, errors, strict=True):
@@ -143,8 +143,17 @@ def test_neither_an_edge_nor_a_cycle_is_a_ramp():
     rng, times, model = np.random.default_rng(0), np.linspace(0, 1, 640), ramps.ramp_model(1.0)
     series = 50 + 15 * np.sin(2 * np.pi * (times + rng.random((200, 1)))) + rng.normal(size=(200, 640))
     courses = courses_of(series + 30 * (times > rng.uniform(0.2, 0.8, (200, 1))), model, 10.0, 0.3)
-    sizes, errors, _, _ = ramps.fit_ramps(courses, courses, np.full(200, -1), model)
+    sizes, errors, _, _ = ramps.fit_ramps(courses, ramps.NO_ROLES, np.full(200, -1), model)
     assert np.abs(sizes / errors).max() < 5
+
+
+@pytest.mark.parametrize(
+    ("rises", "calm"), [([0, 1, 2, 3, 4, 5, 6, 7], 3.5), ([0, 1, 30, 30, 31, 31, 32, 32], 0.5)]
+)
+def test_a_roles_reference_is_its_middle_or_its_calmer_part(rises, calm):
+    courses = courses_of(50 + np.outer(rises, np.linspace(0, 16 / 15, 640)), ramps.ramp_model(1.0), 1.0, 1.0)
+    (course,), _, _ = ramps.references(courses, np.arange(8)[::-1].copy(), np.array([0, 8]))
+    assert course[-1] - course[0] == pytest.approx(calm, rel=0.01)
 
 
 def test_splits_and_hinges():

@@ -1,5 +1,7 @@
 """A few seeds of each case. The benchmark of accuracy runs twenty others."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -221,3 +223,26 @@ def test_sensitivity_decides_a_faint_change():
     values[3, 232:] += 9
     fleet = minutes({"cpu": values})
     assert [len(find(fleet, sensitivity=sensitivity)) for sensitivity in (0.5, 1.4)] == [0, 1]
+
+
+@pytest.mark.parametrize("length", [20, 40, 60])
+def test_a_climb_that_ends_at_once_is_one_rise_that_is_over(length):
+    fleet = plant_incident(
+        healthy_fleet(20, 720, jobs=False), np.arange(20), "ramp", 400, size=25, stop=400 + length
+    )
+    assert [(finding.kind, finding.end) for finding in find(fleet)] == [("rose", 400 + length)]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(40))
+def test_any_fleet_gets_an_answer_that_can_be_stored(seed):
+    findings = find(fleet := scenarios.ragged(seed), sensitivity=[1, 4][seed % 2])
+    assert len({finding.id for finding in findings}) == len(findings)
+    for finding in findings:
+        json.dumps(
+            [finding.before, finding.after, finding.score, finding.onset, finding.end], allow_nan=False
+        )
+        assert (finding.hosts, "–" in finding.sentence) == (fleet.ids[finding.rows].tolist(), False)
+        assert len(finding.rows)
+        assert not np.isin(finding.peers, finding.rows).any()
+        assert finding.end is None or finding.onset < finding.end < len(fleet.times)

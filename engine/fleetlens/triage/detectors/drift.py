@@ -9,7 +9,16 @@ from fleetlens.series.contrasts import FAINTEST, SHORTEST
 from fleetlens.series.edges import FINEST
 from fleetlens.series.frames import frame_bounds, frame_means, split_moves
 from fleetlens.series.locating import median_course
-from fleetlens.series.ramps import N_COARSE, Courses, RampModel, coarsen, fit_ramps, ramp_model
+from fleetlens.series.ramps import (
+    N_COARSE,
+    NO_ROLES,
+    Courses,
+    RampModel,
+    coarsen,
+    fit_ramps,
+    ramp_model,
+    references,
+)
 from fleetlens.series.teeth import find_teeth
 from fleetlens.triage.detectors.base import (
     Changes,
@@ -23,7 +32,7 @@ from fleetlens.triage.population import Signal
 from fleetlens.triage.tracks import Tracks
 
 # The daily cycle that is to be expected, as a share of the level
-_OF_LOAD, _OF_STOCK = 0.2, 0.04
+_OF_LOAD, _OF_STOCK = 0.2, 0.07
 _STOCKS = re.compile(r"mem|heap|rss|swap|disk|filesystem|space|inode|fds?\b|descriptor", re.IGNORECASE)
 _FLOWS = re.compile(r"rate|read|writ|io|/s", re.IGNORECASE)
 
@@ -89,7 +98,7 @@ class Drift(Detector):
         mean = Courses(*(part[whole].mean(axis=0, keepdims=True) for part in courses))
         mean, starts = mean._replace(floors=mean.floors / min(np.sqrt(whole.sum()), 2)), np.arange(28) / 32
         sizes, errors = np.hstack(
-            [fit_ramps(mean, mean, np.array([-1]), self._model(signal, (start,))) for start in starts]
+            [fit_ramps(mean, NO_ROLES, np.array([-1]), self._model(signal, (start,))) for start in starts]
         )[:2]
         gains = np.log1p(np.maximum(sizes / errors * np.sign(episode.size), 0) ** 2 / N_COARSE) * N_COARSE / 2
         gains[0] += 5 * (not first)  # Far more ramps begin before the range than in any one of its frames.
@@ -145,14 +154,15 @@ class Drift(Detector):
         self, signal: Signal, tracks: Tracks, model: RampModel
     ) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
         """`fit_ramps` for chunks of the tracks."""
-        pool_of_role = signal.population.pool_of_role
-        by_role = self._zoom == 1 and not tracks.pooled and pool_of_role.max() >= 0
-        roles = self._courses(signal, signal.pools.take(slice(pool_of_role.max() + 1))) if by_role else None
+        population, roles = signal.population, NO_ROLES
+        pool_of_role = population.pool_of_role
+        if by_role := self._zoom == 1 and not tracks.pooled and pool_of_role.max() >= 0:
+            sampled = self._courses(signal, signal.lineages.take(population.sampled))
+            roles = references(sampled, population.places, population.bounds[: pool_of_role.max() + 2])
 
         def fit(series: np.ndarray, rows: np.ndarray) -> np.ndarray:
-            courses = self._courses(signal, series)
             places = pool_of_role[tracks.roles[rows]] if by_role else np.full(len(rows), -1)
-            return fit_ramps(courses, roles or courses, places, model)
+            return fit_ramps(self._courses(signal, series), roles, places, model)
 
         return fit
 

@@ -95,4 +95,4 @@ class Flat(_Stall):
         return onsets - signal.population.turnover.settled[rows] >= np.maximum(4 * seconds, 2 * LEAST_PAST)
 
     def _usual(self, signal: Signal, stalls: Changes) -> np.ndarray:
-        return stalls.scores - 2 / 3  # A series that never repeats a value has runs of 1.
+        return np.maximum(stalls.scores, 1) - 2 / 3  # A series that never repeats a value has runs of 1.

@@ -109,6 +109,10 @@ class Level(Detector):
         if not scores.any():
             return None
         best = scores.argmax()
+        # A course that only sags does not end what its single series still show.
+        (back,), *_ = jumps_at(view, edges.ends[best], clock.n_steps, SHORTEST, np.empty(0))
+        if episode.end == signal.clock.n_steps and not back / edges.sizes[best] < -0.4:
+            ends[best] = episode.end
         return episode._replace(onset=int(onsets[best]), end=int(ends[best]), size=float(edges.sizes[best]))
 
     def _shares(self, signal: Signal, edges: Edges) -> np.ndarray:
@@ -177,20 +181,12 @@ class Spread(Level):
     ) -> Episode | None:
         if (found := self._confirm(signal, self._course(signal, series, episode), episode)) is None:
             return None
-        onset, width = found.onset, self.slack(signal)
-        before, after = (
-            np.abs(
-                median_course(
-                    frame_means(
-                        series, np.array([onset - 3 * width, onset, min(onset + 3 * width, found.end)])
-                    )
-                )
-            )
-            + signal.floor
+        span, series = 3 * self.slack(signal), np.where(np.isfinite(series), series, np.nan)
+        bounds = np.array([found.onset - span, found.onset, min(found.onset + span, found.end)])
+        levels = (
+            np.abs(median_course(frame_means(float_rows(series, slice(None)), bounds))) + signal.least_jitter
         )
-        if (
-            found.size * np.log(after / before) > found.size**2 / 2 - 0.1
-        ):  # Noise that follows the level is no news.
+        if np.log(levels[1] / levels[0]) / found.size > 0.4:  # Noise that follows the level is no news.
             return None
         moves = np.log(median_course(np.abs(np.diff(series, prepend=np.nan))) + signal.least_jitter)
         reach, n_steps = 2 * self.slack(signal), signal.clock.n_steps
