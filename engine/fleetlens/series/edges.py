@@ -173,8 +173,8 @@ def _return(
                 if peaks[other] > index + SHORTEST:
                     break
                 # The edge may be only the steepest part of a climb that ended at once.
-                climb = smooth[peaks[other] - 2] - _mean(smooth, foot, foot + SHORTEST)
-                if -max(2, 1.5 * climb / size) < sizes[peaks[other]] / size < -0.3:
+                climb = level[peaks[other] - 2] - _mean(level, foot, foot + SHORTEST)
+                if -max(2, 2 * climb / size) < sizes[peaks[other]] / size < -0.3:
                     sharp = recovery[other] = True
             # The slow curve strays over time, so an edge or the raw values must agree.
             if sharp or ((smooth[index] - raw_middle) / size < 0 and highest - total > width / 2):

@@ -53,7 +53,7 @@ def longest_stalls(series: np.ndarray, stops: np.ndarray, missing: bool) -> np.n
         values = series[row, : stops[row]]
         start, last, held = -1, -1, np.float32(np.nan)
         for step in range(len(values) + 1):
-            if step < len(values) and np.isnan(values[step]):
+            if step < len(values) and not np.isfinite(values[step]):
                 continue
             if missing or step == len(values) or values[step] != held:
                 first, stop = (last + 1, step) if missing else (start, last + 1)

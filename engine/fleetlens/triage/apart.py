@@ -96,7 +96,9 @@ class Comparison:
         if not len(rows):
             return None
         strength = float(np.median(scores[rows]) * np.sqrt(np.clip(len(explained), 1, 4)) / self._certain)
-        size = Size(float(np.median(levels[rows])), float(np.median(levels[rows] + offsets[rows])))
+        size = Size(
+            float(np.median(levels[rows])), float(np.median(levels[rows] + offsets[rows])), lasts=True
+        )
         lead = Lead("apart", signal.metric, rows, strength, shape="newcomers", size=size, precedence=-1)
         transient, onset, end = (
             turnover.transient[rows].any(),

@@ -19,6 +19,7 @@ _N_SEGMENTS = 16
 _TAIL = 9  # The highest of n ordinary scores is taken to grow as n ** (1 / _TAIL).
 _ROUGHNESS = 1.3  # The scale of a score is itself an estimate.
 _LEAST_MARGIN = 1.3
+_MOST_MOMENTS = 64
 _CLEAR = 6.0
 _FEWEST_MOMENTS = 4
 OVER = 0.8
@@ -42,10 +43,8 @@ def alarms(
     tries = n_metrics * (n_moments if detector.timed else _N_SEGMENTS) / _FALSE_ALARMS
     shared = _RANKS if detector.independent else 1  # Hosts that follow one load move as one series does.
     by_chance = _ROUGHNESS * np.sqrt(2 * np.log(tries) / shared + 2 * np.log(len(tracks.roles)) / _RANKS)
-    if (
-        changes.scores.max(initial=0) * leniency.max()
-        < by_chance[min(len(changes.rows), 16).bit_length() - 1]
-    ):
+    lowest = by_chance[np.count_nonzero(len(changes.rows) >= _RANKS) - 1]
+    if changes.scores.max() * leniency.max() < lowest:
         return []
     changes = changes.where(np.argsort(-changes.scores, kind="stable"))
     moments = changes.onsets // slack if detector.timed else np.zeros(len(changes.rows), np.intp)
@@ -69,28 +68,30 @@ def alarms(
         ordinary, leniency = margins * anyway[::-1, :1], leniency.min()
     n_hosts = _RANKS * (_RANKS[-1] / 2 if tracks.pooled else 1)
     bulk = ranked(weights * changes.shares * np.sqrt(durations)) * np.sqrt(n_hosts)
-    surprises = leniency * np.minimum.reduce(
-        [table / by_chance, marked / np.maximum(ordinary, 1e-30), bulk / _MATERIAL]
-    )
-    surprises = surprises if detector.timed else surprises[:, :1]
+    tests = [table / by_chance, marked / np.maximum(ordinary, 1e-30), bulk / _MATERIAL]
+    surprises = (leniency * np.minimum.reduce(tests))[:, : None if detector.timed else 1]
 
     found, free = [], np.ones(len(moments), bool)
-    best = surprises.max(axis=2)
-    for sign, moment in zip(
-        *np.unravel_index(np.argsort(-best, axis=None, kind="stable")[:64], best.shape), strict=True
-    ):
-        if best[sign, moment] < 1:
-            break
+    for sign, moment in _passing(surprises):
         there = (rising == sign) & (np.abs(moments - moment) <= 1)
-        if 2 * np.count_nonzero(there & free) <= np.count_nonzero(there):
-            continue
-        # A few large changes and many small ones may be two things.
-        clearest, widest = surprises[sign, moment].argmax(), np.flatnonzero(surprises[sign, moment] >= 1)[-1]
-        for rank in (clearest, widest) if widest > clearest + 1 else (clearest,):
-            seeds = there & (weights * marks >= marked[sign, moment, rank])
-            found.append(Alarm(changes.where(seeds), float(surprises[sign, moment, rank])))
-        free &= ~there
+        if 2 * np.count_nonzero(there & free) > np.count_nonzero(there):
+            free &= ~there
+            for rank in _telling_ranks(surprises[sign, moment]):
+                seeds = there & (weights * marks >= marked[sign, moment, rank])
+                found.append(Alarm(changes.where(seeds), float(surprises[sign, moment, rank])))
     return found
+
+
+def _passing(surprises: np.ndarray) -> np.ndarray:
+    """The signs and moments that pass, strongest first."""
+    best = surprises.max(axis=2)
+    return np.argwhere(best >= 1)[np.argsort(-best[best >= 1], kind="stable")[:_MOST_MOMENTS]]
+
+
+def _telling_ranks(surprises: np.ndarray) -> list[int]:
+    """The clearest rank, and any far wider one: a few large changes and many small may be two things."""
+    clearest, widest = int(surprises.argmax()), int(np.flatnonzero(surprises >= 1)[-1])
+    return [clearest, widest] if widest > clearest + 1 else [clearest]
 
 
 def _ranked(moments: np.ndarray, rising: np.ndarray, values: np.ndarray, n_moments: int) -> np.ndarray:
@@ -105,10 +106,10 @@ def _ranked(moments: np.ndarray, rising: np.ndarray, values: np.ndarray, n_momen
 
 
 def _typical_maxima(table: np.ndarray) -> np.ndarray:
-    """By sign and rank, the highest score in the median stretch of the range, as incidents fill few."""
+    """By rank, the highest score of either sign in the median stretch of the range, as incidents fill few."""
     count = min(_N_SEGMENTS, max(table.shape[1] // 8, 1))
     starts = np.arange(count) * table.shape[1] // count
-    inner = table.copy()
+    inner = table.max(axis=0, keepdims=True)
     inner[:, starts] = inner[:, starts - 1] = 0  # or one change would fill two stretches
     maxima = np.sort(np.maximum.reduceat(inner, starts, axis=1), axis=1)
     return maxima[:, (count - 1) // 2, None] * (count > 2)

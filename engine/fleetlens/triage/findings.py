@@ -16,7 +16,8 @@ from fleetlens.triage import sentences
 from fleetlens.triage.apart import Comparison
 from fleetlens.triage.clues import Clue, find_clues
 from fleetlens.triage.explanations import Explainer
-from fleetlens.triage.incidents import Focus, Incident, gather
+from fleetlens.triage.focus import Focus
+from fleetlens.triage.incidents import Incident, gather
 from fleetlens.triage.leads import Lead
 from fleetlens.triage.peers import peers_of
 from fleetlens.triage.population import Population, Signal

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from fleetlens import progress
@@ -10,14 +9,16 @@ from fleetlens.series.clock import Clock
 from fleetlens.series.contrasts import SHORTEST
 from fleetlens.triage.clues import Clue
 from fleetlens.triage.explanations import Explainer
+from fleetlens.triage.focus import Focus
 from fleetlens.triage.following import follow
 from fleetlens.triage.leads import Lead, overlap
 from fleetlens.triage.sizes import Size
 
 _MOST_FOLLOWED = 24
+_MOST_HEADLINES = 3  # metrics of one incident that are followed; the others only show it too
 _CAUSE_WEIGHT = 1.5  # Chance seldom picks the hosts of one rack.
 _RECURRING = ("sawtooth", "newcomers")  # shapes that are made of many edges
-_ALERT_DELAY = 15  # minutes that an alert may take to fire
+_SILENCES = ("silent", "gap")
 
 
 class Incident(NamedTuple):
@@ -29,109 +30,61 @@ class Incident(NamedTuple):
     urgency: float
 
 
-class Focus(NamedTuple):
-    """The steps that the user cares about."""
-
-    clock: Clock
-    at: int | None = None  # an alert's
-    between: slice | None = None
-
-    def nearness(self, onsets: np.ndarray) -> np.ndarray:
-        """1 for an onset just before the alert, falling towards 0 both earlier and later."""
-        if self.at is None:
-            return np.zeros(np.shape(onsets))
-        early = np.maximum(self.at - onsets - 1, 0) / max(self.clock.steps(_ALERT_DELAY), SHORTEST)
-        return 1 / (1 + early + np.maximum(onsets - self.at - 1, 0) / SHORTEST)
-
-    def leniency(self) -> np.ndarray:
-        """By how much a change that begins at each step may fall short of the thresholds."""
-        steps = np.arange(self.clock.n_steps)
-        fresh = steps >= self.clock.n_steps - 3 * self.clock.block  # Few changes start here by chance.
-        return np.maximum(1 + 0.15 * fresh, 1 + 0.6 * self.nearness(steps))
-
-    def admits(self, onset: int | None, last: int | None) -> bool:
-        """Whether something that began from ``onset`` to ``last`` did so within the stretch."""
-        if self.between is None or onset is None:
-            return True
-        return onset < self.between.stop and (onset if last is None else last) >= self.between.start
-
-    def urgency(self, strength: float, n_hosts: int, onset: int | None, end: int | None) -> float:
-        """What still goes on comes first. Then strength, the number of hosts and recency count."""
-        urgency = np.log(strength) + 0.25 * np.log(min(n_hosts, 1000))
-        if onset is None:
-            return float(urgency / 2)
-        now = self.clock.n_steps - 1 if self.at is None else self.at
-        going_on = onset <= now + SHORTEST and (end is None or end > now - (self.at is not None) * SHORTEST)
-        return float(
-            urgency + 3 * going_on + min(onset / max(now, 1), 1) + 4 * self.nearness(np.array(onset))
-        )
-
-
 def gather(clues: list[Clue], leads: list[Lead], focus: Focus, explainer: Explainer) -> list[Incident]:
     """Follow the most pressing clues, and join what happened to the same hosts at the same time."""
-    n_steps, leads, unfollowed = focus.clock.n_steps, list(leads), []
+    followed, outlines = _follow_best(clues, focus)
+    leads = [lead for lead in leads + followed if _is_admitted(lead, focus)]
+    leads = [lead for lead in leads if not any(_is_recovery(lead, other) for other in leads)]
+    leads.sort(key=lambda lead: (lead.shape not in _RECURRING, -len(lead.rows)))
+    incidents = [_incident(group, outlines, focus, explainer) for group in _joined(leads, focus.clock)]
+    return sorted(incidents, key=lambda incident: -incident.urgency)
 
-    def outline(clue: Clue) -> Lead:
-        onset, end, size = clue.episode[:3]
-        hosts = clue.hosts(clue.seeds, onset, end)
-        kind, shape = clue.detector.kinds[size > 0], "step" if clue.detector.timed else "ramp"
-        return Lead(
-            kind,
-            clue.signal.metric,
-            hosts,
-            clue.strength(hosts, Size()),
-            onset,
-            end if end < n_steps else None,
-            shape=shape,
-        )
 
-    def urgency(lead: Lead) -> float:
-        return focus.urgency(lead.strength, len(lead.rows), lead.onset, lead.end)
-
-    def admitted(lead: Lead) -> bool:
-        return focus.admits(lead.onset, n_steps if lead.shape in ("ramp", "sawtooth") else lead.last_onset)
-
+def _follow_best(clues: list[Clue], focus: Focus) -> tuple[list[Lead], list[Lead]]:
+    """The leads behind the most pressing clues, and the outlines of the clues that were not followed."""
+    outlines = [(clue, outline) for clue in clues if _is_admitted(outline := _outline(clue), focus)]
     followed: list[tuple[Clue, Lead]] = []
-    outlines = [(clue, rough) for clue in clues if admitted(rough := outline(clue))]
-    n_tried = 0
-    for clue, rough in sorted(outlines, key=lambda pair: -urgency(pair[1])):
+    unfollowed, n_tried = [], 0
+    for clue, outline in sorted(outlines, key=lambda pair: -focus.urgency(pair[1])):
         progress.report()
-        known = [other for other, lead in followed if _is_part(rough, lead, focus.clock)]
+        known = [other for other, lead in followed if _is_part(outline, lead, focus.clock)]
         again = any(other.signal is clue.signal and other.detector is clue.detector for other in known)
-        if (
-            again
-            or len({other.signal.metric for other in known} - {rough.metric}) >= 3
-            or n_tried == _MOST_FOLLOWED
-        ):
-            unfollowed.append(rough)
+        n_metrics = len({other.signal.metric for other in known} - {outline.metric})
+        if again or n_metrics >= _MOST_HEADLINES or n_tried == _MOST_FOLLOWED:
+            unfollowed.append(outline)
             continue
         n_tried += 1
         if lead := follow(clue):
             followed.append((clue, lead))
-    leads = [lead for lead in [*leads, *(lead for _, lead in followed)] if admitted(lead)]
-    leads = [lead for lead in leads if not any(_is_recovery(lead, other) for other in leads)]
+    return [lead for _, lead in followed], unfollowed
 
-    incidents = []
-    for group in _joined(
-        sorted(leads, key=lambda lead: (lead.shape not in _RECURRING, -len(lead.rows))), focus.clock
-    ):
-        head = _headline(
-            sorted(group, key=lambda lead: -focus.urgency(lead.strength, 1, lead.onset, lead.end))
-        )
-        rest = [
-            *sorted(group, key=urgency, reverse=True),
-            *(rough for rough in unfollowed if _is_part(rough, head, focus.clock)),
-        ]
-        silent = head.kind in ("silent", "gap")
-        also = [
-            lead.metric
-            for lead in rest
-            if lead.metric != head.metric and (lead.kind in ("silent", "gap")) == silent
-        ]
-        explanations = explainer.explain(head.rows, head.among)
-        total = max(map(urgency, group)) + _CAUSE_WEIGHT * _fit(explanations, len(head.rows))
-        incidents.append(Incident(head, list(dict.fromkeys(also)), explanations, total))
-    return sorted(incidents, key=lambda incident: -incident.urgency)
+
+def _outline(clue: Clue) -> Lead:
+    """A clue as a lead on its seeds alone."""
+    (onset, end, size, *_), detector, unmeasured = clue.episode, clue.detector, Size(lasts=True)
+    hosts = clue.hosts(clue.seeds, onset, end)
+    lead = Lead(detector.kinds[size > 0], clue.signal.metric, hosts, clue.strength(hosts, unmeasured), onset)
+    over = end < clue.signal.clock.n_steps
+    return lead._replace(
+        end=end if over else None, shape="step" if detector.timed else "ramp", size=unmeasured
+    )
+
+
+def _is_admitted(lead: Lead, focus: Focus) -> bool:
+    growing = lead.shape in ("ramp", "sawtooth")
+    return focus.admits(lead.onset, (lead.end or focus.clock.n_steps) if growing else lead.last_onset)
+
+
+def _incident(group: list[Lead], outlines: list[Lead], focus: Focus, explainer: Explainer) -> Incident:
+    # Within one incident, the wider lead is more likely its effect than its cause.
+    group = sorted(group, key=lambda lead: -focus.urgency(lead, by_hosts=False))
+    head = _headline(group)
+    parts = group + [outline for outline in outlines if _is_part(outline, head, focus.clock)]
+    metrics = [lead.metric for lead in parts if (lead.kind in _SILENCES) == (head.kind in _SILENCES)]
+    also = list(dict.fromkeys(metric for metric in metrics if metric != head.metric))
+    explanations = explainer.explain(head.rows, head.among)
+    urgency = max(map(focus.urgency, group)) + _CAUSE_WEIGHT * _fit(explanations, len(head.rows))
+    return Incident(head, also, explanations, urgency)
 
 
 def _fit(explanations: pd.DataFrame, n_hosts: int) -> float:
@@ -168,13 +121,16 @@ def _is_part(lead: Lead, whole: Lead, clock: Clock) -> bool:
     shared = overlap(lead.rows, whole.rows)
     if shared < 0.5 or "absent" in (lead.kind, whole.kind):
         return False
+    alike = (lead.metric, lead.kind) == (whole.metric, whole.kind)
+    if alike and lead.end and whole.end and abs(lead.end - whole.end) <= SHORTEST:
+        return True
     lingering = [one.shape not in ("step", "rollout") for one in (lead, whole)]
-    if any(lingering):  # With no sharp onset to go by, it must be the same metric or much the same hosts.
+    if any(lingering):  # With no sharp onset to go by, it must be the same change or much the same hosts.
         spans = [(one.onset or 0, one.end or clock.n_steps) for one in (lead, whole)]
         meet = max(start for start, _ in spans) <= min(stop for _, stop in spans)
         same_hosts = shared * len(lead.rows) >= len(whole.rows) / 2
         recurring = whole.shape in _RECURRING and lead.metric == whole.metric
-        return meet and (same_hosts or recurring)
+        return meet and (same_hosts or recurring or (alike and lingering[0] and whole.onset is not None))
     starts, lasts = zip(
         *((one.onset or 0, one.last_onset or one.onset or 0) for one in (lead, whole)), strict=True
     )

@@ -116,3 +116,9 @@ def test_a_scheduled_jump_counts_as_none():
     jumps = jumps_at(series, 480, 720, 44, np.array([240.0]))[0]
     assert np.isnan(jumps[0])
     assert jumps[1] == pytest.approx(20, abs=2)
+
+
+def test_no_slope_of_a_cycle_makes_a_step_a_recovery():
+    series = cycles(2000)
+    series[:, 400:] += 13
+    assert len(set(clear_edges(series).rows)) == 2000
