@@ -2,7 +2,7 @@
 
 import sys
 
-from fleetlens_app.arguments import parse_offer
+from fleetlens_app.cli.arguments import parse_allowed
 from fleetlens_app.server.serving import prepare
 
-prepare(parse_offer(sys.argv[1:]))
+prepare(parse_allowed(sys.argv[1:]))

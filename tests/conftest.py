@@ -2,8 +2,20 @@ import os
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from support.requirements import unavailable
+
+# Seeded and quick. A test's folder is shared by its examples, which each write their own files.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=50,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
 
 
 def pytest_xdist_auto_num_workers(config):

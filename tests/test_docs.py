@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fleetlens_app.arguments import build_parser
 from fleetlens_app.cli import main
+from fleetlens_app.cli.arguments import build_parser
 from support.cluster import as_table, local_cluster, write_data_set
 from support.prometheus import prometheus
 from support.serving import REPOSITORY

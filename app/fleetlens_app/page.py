@@ -3,10 +3,11 @@
 import panel as pn
 from bokeh.document import Document
 
+from fleetlens_app.allowed_sources import AllowedSources
 from fleetlens_app.internals import FrozenTemplate
-from fleetlens_app.offer import Offer
 from fleetlens_app.rendering import LOGO, STATIC, STYLE, render
 from fleetlens_app.state.session import Session
+from fleetlens_app.views.callback_queue import CallbackQueue
 from fleetlens_app.views.data_dialog import DataDialog
 from fleetlens_app.views.diagnostics import Diagnostics
 from fleetlens_app.views.events import Events
@@ -15,26 +16,25 @@ from fleetlens_app.views.fleet_map import FleetMap
 from fleetlens_app.views.graphs import Graphs
 from fleetlens_app.views.groups import Groups
 from fleetlens_app.views.handover import Handover
-from fleetlens_app.views.header import Header
+from fleetlens_app.views.header import TopBar
 from fleetlens_app.views.lines import Lines
-from fleetlens_app.views.mailbox import Mailbox
-from fleetlens_app.views.members import Members
+from fleetlens_app.views.members import MemberTable
 from fleetlens_app.views.radii import Radii
 from fleetlens_app.views.regime_controls import RegimeControls
 from fleetlens_app.views.regime_details import RegimeDetails
+from fleetlens_app.views.slots import PageSlots
 from fleetlens_app.views.stretch import StretchDialog
-from fleetlens_app.views.surface import Surface
 from fleetlens_app.views.timeline import Timeline
 
 _TEMPLATE = (STATIC / "page.html").read_text(encoding="utf-8")
 _HTML_VIEWS = (
-    Header,
+    TopBar,
     DataDialog,
     StretchDialog,
     Handover,
     Findings,
     Groups,
-    Members,
+    MemberTable,
     RegimeControls,
     RegimeDetails,
     Graphs,
@@ -43,34 +43,35 @@ _HTML_VIEWS = (
 _VARIABLES = {"style": STYLE, "logo": LOGO, "theme": render("theme.js")}
 
 
-def build_page(offer: Offer) -> pn.Template:
+def build_page(allowed: AllowedSources) -> pn.Template:
     document: Document = pn.state.curdoc
-    mailbox = Mailbox(document)
-    session = Session(mailbox.post, offer, pn.state.user or "")
+    queue = CallbackQueue(document)
+    session = Session(queue.post, allowed, pn.state.user or "")
     page = FrozenTemplate(_TEMPLATE)
-    for name, panel in build_views(Surface(mailbox, session.jobs.attempt), session).items():
+    for name, panel in build_views(PageSlots(queue, session.jobs.attempt), session).items():
         page.add_panel(name, panel)
     account = {"user": session.user, "logout_url": document.session_context.logout_url}
     for name, value in (_VARIABLES | {"account": render("account.html", **account)}).items():
         page.add_variable(name, value)
     pn.state.on_session_destroyed(lambda context: session.close())
-    if not offer.start.query or offer.start.query.expressions:
-        session.open(offer.start)
+    if not allowed.start.query or allowed.start.query.expressions:
+        session.open(allowed.start)
     return page
 
 
-def build_views(surface: Surface, session: Session) -> dict[str, pn.viewable.Viewable]:
+def build_views(slots: PageSlots, session: Session) -> dict[str, pn.viewable.Viewable]:
     """The panels that page.html embeds. Each view lives on through the watchers that it registers."""
+    session.param.watch(lambda event: setattr(slots, "member", event.new.fleet.member), "dataset")
     # Plots come first, so that their pictures are shaded while the HTML is written.
     plots = [
         Lines(session).plot,
         FleetMap(session).plot,
-        Radii(surface, session).plot,
-        Timeline(surface, session).plot,
+        Radii(slots, session).plot,
+        Timeline(slots, session).plot,
     ]
     for renderer in (renderer for plot in plots for renderer in plot.renderers):
         renderer.update(selection_glyph=None, nonselection_glyph=None, muted_glyph=None)  # one look each
     for view in _HTML_VIEWS:
-        view(surface, session)
+        view(slots, session)
     panes = {f"{plot.name}_pane": pn.pane.Bokeh(plot, sizing_mode="stretch_both", margin=0) for plot in plots}
-    return {"surface": surface.channel, "diagnostics": Diagnostics(surface, session).pane, **panes}
+    return {"slots": slots.channel, "diagnostics": Diagnostics(slots, session).pane, **panes}

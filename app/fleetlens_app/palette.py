@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from fleetlens.analysis.selection import ByGroup, Selection
+
 # The first five are Okabe and Ito's, which colour-blind readers can tell apart.
 _COLOURS = ["#2f8fd8", "#e69f00", "#009e73", "#cc79a7", "#d55e00"]
 _COLOURS += ["#8a6fe0", "#5fc9e0", "#a3a32e", "#a8705a", "#e0507f"]
@@ -13,6 +15,12 @@ ALARM = "#e0443a"
 def colour(number: int) -> str:
     """The colour of a group or regime; outliers (−1) are grey."""
     return NEUTRAL if number < 0 else _COLOURS[number % len(_COLOURS)]
+
+
+def selection_colour(selection: Selection) -> str:
+    if isinstance(selection.pick, ByGroup):
+        return colour(selection.pick.number)
+    return ALARM if selection.finding else ACCENT
 
 
 def rgba(colours: list[str]) -> np.ndarray:

@@ -7,11 +7,12 @@ from urllib.parse import quote
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fleetlens import wording
-from fleetlens.receipt import PARTIAL, counted
-from fleetlens.summaries.lines import envelope
-from fleetlens.times import typed_time
-from fleetlens_app.palette import colour
+from fleetlens.receipt import PARTIAL
+from fleetlens.series.pixels import envelope
+from fleetlens.text import numbers, regimes, times
+from fleetlens.text.lists import capitalised
+from fleetlens.text.numbers import counted
+from fleetlens_app.palette import colour, selection_colour
 
 STATIC = Path(__file__).parent / "static"
 STYLE = (STATIC / "console.css").read_text(encoding="utf-8")
@@ -56,10 +57,11 @@ _templates = Environment(
 )
 _templates.filters.update(
     counted=counted,
-    dependency=wording.dependency,
-    relation=wording.relation,
-    number=wording.number,
-    percent=wording.percent,
+    capitalised=capitalised,
+    dependency=regimes.dependency,
+    relation=regimes.relation,
+    number=numbers.number,
+    percent=numbers.percent,
     thousands="{:,}".format,
     spark_line=spark_line,
 )
@@ -68,10 +70,11 @@ _templates.globals.update(
     STYLE=STYLE,
     LOGO=LOGO,
     PARTIAL=PARTIAL,
-    STILL_FALLING=wording.STILL_FALLING,
+    STILL_FALLING=regimes.STILL_FALLING,
     colour=colour,
-    regime_name=wording.regime_name,
-    stretch=wording.stretch,
-    typed_time=typed_time,
-    moment=wording.moment,
+    selection_colour=selection_colour,
+    regime_name=regimes.regime_name,
+    stretch=times.stretch,
+    typed_time=times.typed_time,
+    moment=times.moment,
 )

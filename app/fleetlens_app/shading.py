@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fleetlens.summaries.lines import line_density
+from fleetlens.series.pixels import line_density
 from fleetlens_app.palette import rgba
 
 # More lines than this add nothing that a screen can show.

@@ -44,7 +44,7 @@ class Source:
 
     def _read(self) -> Fleet:
         if query := self.query:
-            from fleetlens.io.live import read_prometheus
+            from fleetlens.io.prometheus.client import read_prometheus
 
             return read_prometheus(
                 query.url, query.expressions, last=query.last, end=query.end, **self.options

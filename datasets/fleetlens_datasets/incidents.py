@@ -89,7 +89,9 @@ def plant_incident(
     elif kind == "rollout":
         during += size * (np.linspace(0, 2, during.shape[1]) >= np.linspace(0, 1, len(during))[:, None])
     elif kind in INCIDENTS:
-        during += {"rise": size, "drop": -size, "ramp": np.linspace(0, size, during.shape[1])}[kind]
+        during += (
+            np.linspace(0, size, during.shape[1]) if kind == "ramp" else size if kind == "rise" else -size
+        )
     else:
         raise ValueError(f"kind must be one of {', '.join(INCIDENTS)}, not {kind!r}.")
     changed[rows, start:stop] = during

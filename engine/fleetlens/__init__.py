@@ -4,16 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fleetlens.analysis.segmenting import segment_hosts as segment_hosts
     from fleetlens.anomaly import ContextualDetector as ContextualDetector
     from fleetlens.anomaly import SubspaceDetector as SubspaceDetector
-    from fleetlens.distributed.segmenting import segment_hosts as segment_hosts
     from fleetlens.fleet import Fleet as Fleet
     from fleetlens.io import read as read
-    from fleetlens.io.live import read_prometheus as read_prometheus
-    from fleetlens.selection import cc_waic as cc_waic
+    from fleetlens.io.prometheus.client import read_prometheus as read_prometheus
     from fleetlens.ticc import Ticc as Ticc
     from fleetlens.triage.explanations import explain as explain
     from fleetlens.triage.findings import find as find
+    from fleetlens.waic import cc_waic as cc_waic
     from fleetlens.yading import Yading as Yading
 
 # Imported on first use, so that each command loads only what it needs.
@@ -23,12 +23,12 @@ _MODULES = {
     "SubspaceDetector": "anomaly",
     "Ticc": "ticc",
     "Yading": "yading",
-    "cc_waic": "selection",
+    "cc_waic": "waic",
     "explain": "triage.explanations",
     "find": "triage.findings",
     "read": "io",
-    "read_prometheus": "io.live",
-    "segment_hosts": "distributed.segmenting",
+    "read_prometheus": "io.prometheus.client",
+    "segment_hosts": "analysis.segmenting",
 }
 __all__ = list(_MODULES)
 

@@ -4,6 +4,7 @@ Kernels release the GIL and run over chunks in a thread pool. Numba's own ``para
 process when two threads enter it on the ``workqueue`` layer, and it cannot be cancelled.
 """
 
+import inspect
 import itertools
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -11,9 +12,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
+from pathlib import Path
 from typing import Any, cast
+from zlib import crc32
 
 import numba
+from numba.core.dispatcher import Dispatcher
 from threadpoolctl import ThreadpoolController
 
 from fleetlens import progress
@@ -26,7 +30,12 @@ _pool = ThreadPoolExecutor(max(_thread_limit.get(), 4), thread_name_prefix="flee
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
-    """Compile with Numba. A kernel may call only kernels of its own file: Numba's cache misses the rest."""
+    """Compile with Numba, and keep the result on disk."""
+    # Numba's cache watches only a kernel's own file, so the imported kernels' files go into its name there.
+    for each in function.__globals__.values():
+        if isinstance(each, Dispatcher) and each.__module__ != function.__module__:
+            source = Path(inspect.getfile(each.py_func)).read_bytes() + each.py_func.__qualname__.encode()
+            function.__qualname__ = f"{function.__name__}_{crc32(source + function.__qualname__.encode()):x}"
     compile_ = numba.njit(nogil=True, cache=True, fastmath=_FASTMATH, error_model="numpy")
     return cast(Function, compile_(function))
 

@@ -1,14 +1,27 @@
 """The one data model: hosts × metrics × time, with attributes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fleetlens.names import listing, unknown_name
+from fleetlens.arrays import Floats, Integers
 from fleetlens.receipt import Receipt
+from fleetlens.text.lists import listing, unknown_name
+from fleetlens.text.times import steps_between
+
+
+class Metric(NamedTuple):
+    name: str  # short enough for a sentence
+    unit: str
+    query: str  # that it came from, if that is more than its name
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.unit})" if self.unit else self.name
 
 
 class Fleet:
@@ -17,23 +30,28 @@ class Fleet:
     Parameters
     ----------
     values : mapping of metric name to a float array of shape (hosts, steps)
-        NaN marks a missing value. The arrays, which may be memory maps, are not copied.
+        NaN marks a missing value. The arrays, which may be memory maps or Dask's, are not copied.
     ids : the hosts' distinct names.
     times : one entry a step: a ``DatetimeIndex`` in UTC, step numbers, or the names of columns that have
         no order, such as error types.
     attributes : DataFrame with one row a host, in the order of ``ids``.
-    units : the unit of each metric that has one.
+    units, queries : the unit and the query of each metric that has one.
+    member : what one of the hosts is, such as "pod" or "GPU".
+    related : other fleets of the same source, each under the attribute that names its hosts, such as "node".
     receipt : what the reader understood. The fleet adds its own size, range and names.
     """
 
     def __init__(
         self,
-        values: Mapping[str, np.ndarray],
+        values: Mapping[str, Floats],
         *,
         ids: ArrayLike | None = None,
         times: ArrayLike | None = None,
         attributes: pd.DataFrame | None = None,
         units: Mapping[str, str] | None = None,
+        queries: Mapping[str, str] | None = None,
+        member: str = "host",
+        related: Mapping[str, Fleet] | None = None,
         receipt: Receipt | None = None,
     ) -> None:
         self._values = {metric: _read_only(array) for metric, array in values.items()}
@@ -47,7 +65,13 @@ class Fleet:
         self.attributes = (
             pd.DataFrame(index=self.ids) if attributes is None else attributes.set_axis(self.ids)
         )
-        self.units = dict(units or {})
+        self.units, self.queries = (
+            {name: text for name, text in (texts or {}).items() if name in values}
+            for texts in (units, queries)
+        )
+        self.member, self.related = member, dict(related or {})
+        if unknown := [name for name in self.related if name not in self.attributes]:
+            raise unknown_name("attribute", unknown[0], self.attributes.columns.astype("str"))
         self.receipt = self._described(receipt or Receipt())
 
     @property
@@ -59,29 +83,55 @@ class Fleet:
         """Whether the steps follow one another in time, as categories do not."""
         return not pd.api.types.is_string_dtype(self.times)
 
-    def values(self, metric: str | None = None) -> np.ndarray:
-        """One metric as a read-only (hosts, steps) array. The name is optional with one metric."""
-        if metric is None:
-            if len(self._values) > 1:
-                raise ValueError(f"This fleet has several metrics; name one of {listing(self.metrics)}.")
-            metric = self.metrics[0]
-        if metric not in self._values:
-            raise unknown_name("metric", metric, self.metrics)
-        return self._values[metric]
+    def metric(self, name: str | None = None) -> Metric:
+        """A metric by its name or its query. Neither is needed if there is only one."""
+        if name is None and len(self._values) > 1:
+            raise ValueError(f"This fleet has several metrics; name one of {listing(self.metrics)}.")
+        if name not in self._values:
+            known = [metric for metric in self._values if name is None or name == self.queries.get(metric)]
+            if not known:
+                raise unknown_name("metric", name, self.metrics)
+            name = known[0]
+        return Metric(name, self.units.get(name, ""), self.queries.get(name, ""))
+
+    def values(self, metric: str | None = None) -> Floats:
+        """One `metric` as a read-only (hosts, steps) array."""
+        return self._values[self.metric(metric).name]
 
     def row(self, host: str) -> int:
         """The position of a host in `ids`."""
-        rows = np.flatnonzero(self.ids == host)
-        if not len(rows):
-            raise unknown_name("host", host, self.ids)
-        return int(rows[0])
+        return int(chosen_rows(self.ids, [host], self.member)[0])
 
     def host(self, host: str | None = None) -> pd.DataFrame:
         """One host's metrics, (steps, metrics). The name is optional with one host."""
         if host is None and len(self) > 1:
-            raise ValueError(f"This fleet has several hosts; name one of {listing(self.ids)}.")
+            raise ValueError(f"This fleet has several {self.member}s; name one of {listing(self.ids)}.")
         row = 0 if host is None else self.row(host)
         return pd.DataFrame({metric: array[row] for metric, array in self._values.items()}, index=self.times)
+
+    def select(
+        self, hosts: Any = None, metrics: str | Sequence[str] | None = None, between: Any = None
+    ) -> Fleet:
+        """Part of this fleet. Its hosts keep their order, and only a choice of them copies values.
+
+        ``hosts`` is a name, names, or one boolean a host. ``between`` is a first and a last time.
+        """
+        rows = slice(None) if hosts is None else chosen_rows(self.ids, hosts, self.member)
+        steps = steps_between(self, between) or slice(None)
+        names = self.metrics if metrics is None else [metrics] if isinstance(metrics, str) else metrics
+        return self.with_values(
+            {self.metric(name).name: self.values(name)[rows, steps] for name in names},
+            ids=self.ids[rows],
+            times=self.times[steps],
+            attributes=self.attributes.iloc[rows],
+            related={name: other.select(between=between) for name, other in self.related.items()},
+            receipt=replace(self.receipt, gaps=None),
+        )
+
+    def with_values(self, values: Mapping[str, Any], **changes: Any) -> Fleet:
+        """A fleet like this one, with other values and any other ``changes`` to its arguments."""
+        kept = ("ids", "times", "attributes", "units", "queries", "member", "related", "receipt")
+        return Fleet(values, **{name: getattr(self, name) for name in kept} | changes)
 
     def _described(self, receipt: Receipt) -> Receipt:
         times = self.times
@@ -91,6 +141,8 @@ class Fleet:
             hosts=len(self),
             metrics=tuple(self.metrics),
             units=dict(self.units),
+            queries=dict(self.queries),
+            member=self.member,
             attributes=tuple(map(str, self.attributes.columns)),
             steps=len(times),
             ordered=self.ordered,
@@ -103,10 +155,28 @@ class Fleet:
         return len(self.ids)
 
     def __repr__(self) -> str:
-        return f"<Fleet of {len(self):,} hosts × {len(self.times):,} steps: {listing(self.metrics)}>"
+        return f"<Fleet of {len(self):,} {self.member}s × {len(self.times):,} steps: {listing(self.metrics)}>"
 
 
-def _read_only(array: np.ndarray) -> np.ndarray:
+def chosen_rows(hosts: pd.Index, selected: Any, member: str = "host") -> Integers:
+    """The ascending positions of some ``hosts``, given as names or as one boolean each."""
+    if isinstance(selected, pd.Series) and selected.dtype == bool and not selected.index.equals(hosts):
+        labelled = len(selected) == len(hosts) and selected.index.isin(hosts).all()
+        selected = selected.index[selected] if labelled else selected
+    chosen = pd.Index([selected] if isinstance(selected, str) else selected).infer_objects()
+    if pd.api.types.is_bool_dtype(chosen):
+        if len(chosen) != len(hosts):
+            raise ValueError(f"The selection has {len(chosen):,} entries, for {len(hosts):,} hosts.")
+        return np.flatnonzero(chosen.fillna(False))
+    rows = np.flatnonzero(hosts.isin(chosen))
+    if len(unknown := chosen[~chosen.isin(hosts[rows])]):
+        raise unknown_name(member, unknown[0], hosts.astype("str"))
+    return rows
+
+
+def _read_only(array: Floats) -> Floats:
+    if hasattr(array, "__dask_graph__"):  # it has no values yet to change
+        return array
     view = np.asarray(array).view()
     view.flags.writeable = False
     return view

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from fleetlens.names import listing
+from fleetlens.text.lists import capitalised, listing
+from fleetlens.text.numbers import counted, duration
 
 PARTIAL = "Data is missing: the server could not reach all of its storage. Hosts and findings may be absent."
 
@@ -32,6 +33,8 @@ class Receipt:
     hosts: int = 0
     metrics: tuple[str, ...] = ()
     units: dict[str, str] = field(default_factory=dict)
+    queries: dict[str, str] = field(default_factory=dict)
+    member: str = "host"
     attributes: tuple[str, ...] = ()
     steps: int = 0
     ordered: bool = True
@@ -47,8 +50,9 @@ class Receipt:
             ("Warning", PARTIAL if self.partial else ""),
             ("Layout", self.layout),
             ("Columns", self._roles()),
-            ("Hosts", f"{self.hosts:,}"),
+            (f"{capitalised(self.member)}s", f"{self.hosts:,}"),
             ("Metrics", listing(metrics)),
+            *(("Query", f"{name} = {query}") for name, query in self.queries.items()),
             ("Attributes", listing(self.attributes) or "none"),
             *self._axis(),
             *self._repairs(),
@@ -89,16 +93,3 @@ class Receipt:
             ("Duplicates", duplicates if self.duplicates else "none"),
             ("Counters", counters if self.counters else ""),
         ]
-
-
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    """Such as "1 host" or "1,200 hosts"."""
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
-def duration(seconds: float) -> str:
-    """A length of time in the largest unit that it fills whole."""
-    for unit, length in (("d", 86_400), ("h", 3_600), ("min", 60)):
-        if seconds % length == 0:
-            return f"{seconds / length:,.0f} {unit}"
-    return f"{seconds:,g} s" if seconds >= 1 else f"{seconds * 1000:g} ms"

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fleetlens_app.handover.cases import Cases
-from fleetlens_app.handover.exports import export_saved
+from fleetlens_app.cases.exports import export_saved
+from fleetlens_app.cases.store import Cases
 from fleetlens_app.rendering import render
 from support.sessions import Tab, write_fleet
 
@@ -36,11 +36,11 @@ def test_the_first_released_format_opens_whole(tmp_path):
     assert all(text in page for text in ("Fans replaced.", "rack = r3", "hot rack", "h030"))
 
     tab = Tab(write_fleet(tmp_path / "load.parquet"), cases=cases)
-    assert [found.id for found, _ in tab.casebook.similar] == [entry.id]
-    tab.do(tab.session.restore, cases.open(entry.id).view)
-    assert tab.session.jobs.error == ""
+    assert [found.id for found, _ in tab.case_state.similar] == [entry.id]
+    tab.do(tab.case_state.open, entry.id)
+    assert (tab.session.jobs.error, tab.case_state.opened.caveat) == ("", "")
     assert tab.session.fleet.level.scope.title == "zone = a"
-    assert tab.session.notebook.notes.text == entry.notes
+    assert tab.session.annotations.notes.text == entry.notes
 
 
 def test_saves_at_the_same_moment_all_survive(cases):
@@ -59,12 +59,12 @@ def test_two_revisions_of_one_case_are_both_listed(cases):
 
 def test_a_removed_case_is_neither_listed_nor_recalled_until_it_is_brought_back(cases, tmp_path):
     tab = Tab(write_fleet(tmp_path / "load.parquet"), cases=cases)
-    tab.do(tab.casebook.save)
-    (entry,) = tab.casebook.entries
-    tab.do(tab.casebook.remove, entry.id)
-    assert (tab.casebook.entries, tab.casebook.similar, tab.casebook.removed) == ([], [], entry)
-    tab.do(tab.casebook.bring_back, entry.id)
-    assert tab.casebook.entries == [found for found, _ in tab.casebook.similar] == [entry]
+    tab.do(tab.case_state.save)
+    (entry,) = tab.case_state.entries
+    tab.do(tab.case_state.remove, entry.id)
+    assert (tab.case_state.entries, tab.case_state.similar, tab.case_state.removed) == ([], [], entry)
+    tab.do(tab.case_state.bring_back, entry.id)
+    assert tab.case_state.entries == [found for found, _ in tab.case_state.similar] == [entry]
 
 
 def test_removing_a_case_spares_a_revision_saved_meanwhile(cases):
@@ -78,7 +78,7 @@ def test_removing_a_case_spares_a_revision_saved_meanwhile(cases):
 def test_a_kill_during_saves_loses_none_that_returned(cases):
     script = f"""
 from pathlib import Path
-from fleetlens_app.handover.cases import Cases
+from fleetlens_app.cases.store import Cases
 for _ in range(500):
     snapshot = {{"title": "t", "notes": "", "bulk": "x" * 300_000}}
     print(Cases(Path({str(cases.path)!r})).save(snapshot, {{}}, [], data_digest=""), flush=True)
@@ -126,15 +126,15 @@ def test_a_newer_format_is_left_alone(cases):
 def test_a_case_opens_whatever_became_of_its_source(cases, tmp_path, change, caveat):
     path = write_fleet(tmp_path / "load.parquet")
     tab = Tab(path, cases=cases)
-    tab.session.notebook.write(text="Fans replaced.")
-    tab.do(tab.casebook.save)
+    tab.session.annotations.write(text="Fans replaced.")
+    tab.do(tab.case_state.save)
     change(path)
     later = Tab(path, cases=cases)
-    later.do(later.casebook.open, cases.entries()[0].id)
-    opened = later.casebook.opened
+    later.do(later.case_state.open, cases.entries()[0].id)
+    opened = later.case_state.opened
     assert caveat in opened.caveat
     assert bool(opened.caveat) == bool(caveat)
-    assert opened.case.snapshot["notes"] == later.session.notebook.notes.text == "Fans replaced."
+    assert opened.case.snapshot["notes"] == later.session.annotations.notes.text == "Fans replaced."
     assert "r3" in json.dumps(opened.case.snapshot["findings"][0])
 
 
@@ -144,26 +144,26 @@ def test_the_same_trouble_elsewhere_recalls_the_case_and_other_trouble_does_not(
         return Tab(write_fleet(tmp_path / name / "load.parquet", **incident), cases=cases)
 
     monday = open_day("monday")
-    monday.do(monday.casebook.save)
-    assert [why for _, why in open_day("tuesday", seed=1, rack=20, onset=40).casebook.similar] == [
+    monday.do(monday.case_state.save)
+    assert [why for _, why in open_day("tuesday", seed=1, rack=20, onset=40).case_state.similar] == [
         "the same pattern"
     ]
-    assert not open_day("wednesday", seed=2, rack=20, rise=-15).casebook.similar
+    assert not open_day("wednesday", seed=2, rack=20, rise=-15).case_state.similar
 
 
 def test_saving_makes_a_new_case_and_updating_keeps_the_revisions_at_hand(cases, tmp_path):
     tab = Tab(path := write_fleet(tmp_path / "load.parquet"), cases=cases)
     for title in ("first", "second", "second"):
-        tab.session.notebook.write(title=title)
-        tab.do(tab.casebook.save)
+        tab.session.annotations.write(title=title)
+        tab.do(tab.case_state.save)
     colleague = Tab(path, cases=cases)
     colleague.do(colleague.session.restore, tab.session.view())
-    colleague.session.notebook.write(title="theirs")
-    colleague.do(colleague.casebook.save)
+    colleague.session.annotations.write(title="theirs")
+    colleague.do(colleague.case_state.save)
     assert [entry.title for entry in cases.entries()] == ["theirs", "second", "first"]
-    tab.session.notebook.write(title="revised")
-    tab.do(tab.casebook.save, update=True)
-    titles = [[entry.title for entry in history] for history in tab.casebook.histories]
+    tab.session.annotations.write(title="revised")
+    tab.do(tab.case_state.save, update=True)
+    titles = [[entry.title for entry in history] for history in tab.case_state.histories]
     assert titles == [["revised", "second"], ["theirs"], ["first"]]
 
 
@@ -173,7 +173,7 @@ def test_a_case_exports_all_of_its_hosts_without_its_source(cases, tmp_path):
     hosts = pd.Index([f"h{host:04}" for host in range(9000)], name="host")
     pd.DataFrame(values, hosts).add_prefix("t").to_parquet(path := tmp_path / "load.parquet")
     tab = Tab(path, cases=cases)
-    tab.do(tab.casebook.save)
+    tab.do(tab.case_state.save)
     path.unlink()
     snapshot = cases.open(1).snapshot
     assert export_saved("hosts.txt", snapshot).decode().split() == hosts[:2500].tolist()

@@ -43,7 +43,7 @@ def test_no_control_fails_and_the_link_restores_what_they_led_to(name, tmp_path)
         colleague = Wanderer(path)
         colleague.act("link", user.link)
         for slot in ("breadcrumbs", "cards", "selection", "makeup"):
-            assert colleague.slots.get(slot) == user.slots.get(slot)
+            assert colleague.html.get(slot) == user.html.get(slot)
 
 
 def test_long_metric_names_are_told_apart_in_the_graphs(tmp_path):
@@ -55,5 +55,5 @@ def test_long_metric_names_are_told_apart_in_the_graphs(tmp_path):
     ]
     times = pd.date_range("2026-03-14", periods=100, freq="min", name="time")
     pd.DataFrame(np.random.default_rng(0).normal(size=(100, 4)), times, names).to_csv(tmp_path / "host.csv")
-    labels = re.findall(r'text-anchor="\w+">(.*)</text>', Wanderer(tmp_path / "host.csv").slots["graphs"])
+    labels = re.findall(r'text-anchor="\w+">(.*)</text>', Wanderer(tmp_path / "host.csv").html["graphs"])
     assert labels == ["…anon_bytes", "…file_bytes", "requests_in_fli…", "cpu"]

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from fleetlens.handover.tables import spreadsheet_csv
+from fleetlens.analysis.selection import ByValue
+from fleetlens.export.tables import spreadsheet_csv
+from fleetlens_app.cases.exports import DOCUMENTS, export
+from fleetlens_app.cases.links import Notes
 from fleetlens_app.cli import main
-from fleetlens_app.handover.exports import DOCUMENTS, export
-from fleetlens_app.state.notebook import Notes
-from fleetlens_app.state.selection import ByValue
 from support.sessions import Tab, write_fleet
 
 HOSTILE = "=<b>[a](b)*c*`d`|www.e.com @f "
@@ -90,7 +90,7 @@ def test_a_host_is_exported_with_its_events_before_they_are_on_screen(tmp_path):
     frame.assign(host=list("abcdef")).to_parquet(tmp_path / "load.parquet")
     tab = Tab(tmp_path / "load.parquet")
     session = tab.session
-    session.host.open(session.dataset.fleet, "c")
+    session.host.open(session.dataset, "c")
     assert not session.host.fitted
     summary = export("summary.md", session.dataset, None, Notes(), session.host.to_hand_over()).decode()
     assert "<h2>c</h2>\n<ul>\n<li>step 900 to 902, regime A: load rose" in MarkdownIt().render(summary)

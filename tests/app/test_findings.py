@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fleetlens_app.cases.snapshot import take_snapshot
+from fleetlens_app.cases.store import Cases
 from fleetlens_app.cli import main
-from fleetlens_app.handover.cases import Cases
-from fleetlens_app.handover.snapshot import take_snapshot
-from fleetlens_app.state.selection import ByFinding
 from support.sessions import Tab
 
 
@@ -43,7 +42,7 @@ def triage(capsys, *arguments):
 
 
 def listed(tab):
-    return [finding.onset for finding in tab.session.fleet.selection.listing.news.values()]
+    return [finding.onset for finding in tab.session.fleet.selection.listing.news]
 
 
 def test_the_command_prints_each_field(write_day, capsys):
@@ -72,7 +71,7 @@ def test_an_alert_ranks_the_findings_and_is_kept_in_a_link(write_day):
     state = tab.session.fleet
     tab.do(state.ask, at=62)
     assert (listed(tab), len(state.selection.rows)) == ([60, 168], 10)
-    tab.do(state.show_finding, 1)
+    tab.do(state.show_finding, state.selection.listing.news[1].id)
     other = Tab(path)
     other.do(other.session.restore, tab.session.view())
     assert (listed(other), other.session.fleet.selection.rows.tolist()) == ([60, 168], [33])
@@ -83,18 +82,21 @@ def test_an_alert_ranks_the_findings_and_is_kept_in_a_link(write_day):
 def test_a_stretch_limits_the_findings_and_keeps_the_selected_one(write_day):
     tab = Tab(write_day())
     state = tab.session.fleet
-    tab.do(state.show_finding, 1)
+    tab.do(state.show_finding, state.selection.listing.news[1].id)
+    pick = state.selection.pick
     tab.do(state.regroup, window=(48, 96))
-    assert (listed(tab), state.selection.pick, len(state.selection.rows)) == ([60], ByFinding(0), 10)
+    assert (listed(tab), state.selection.pick, len(state.selection.rows)) == ([60], pick, 10)
     tab.do(state.regroup, window=(108, 120))
-    assert (listed(tab), state.selection.is_finding) == ([], False)
+    assert (listed(tab), state.selection.finding) == ([], None)
 
 
-def test_a_stored_view_of_a_finding_that_is_no_longer_listed_opens(write_day):
-    tab = Tab(write_day())
-    path = [{"settings": {"metric": "cpu"}, "pick": {"by": "finding", "rank": 5}}]
-    tab.do(tab.session.restore, tab.session.view() | {"path": path})
-    assert (tab.session.jobs.error, tab.session.fleet.selection.is_finding) == ("", False)
+def test_a_link_selects_its_finding_whatever_its_rank_has_become(write_day):
+    tab = Tab(path := write_day())
+    tab.do(tab.session.fleet.show_finding, tab.session.fleet.selection.listing.news[1].id)
+    later = Tab(write_day(incident=False))
+    later.do(later.session.restore, tab.session.view())
+    assert later.session.dataset.source.paths == (path,)
+    assert (later.session.fleet.selection.title, len(later.session.fleet.selection.rows)) == ("Finding 1", 10)
 
 
 @pytest.fixture
@@ -107,12 +109,13 @@ def marked(write_day):
 
 def test_a_mark_folds_a_finding_until_it_is_undone(marked):
     session = marked.session
-    ((finding, (mark,)),) = session.fleet.selection.listing.expected.values()
+    ((finding, (mark,)),) = session.fleet.selection.listing.expected
     assert (listed(marked), mark.author) == ([168], "on-call")
     assert (
-        len(take_snapshot(session.dataset, session.fleet.selection, session.notebook.notes)["findings"]) == 1
+        len(take_snapshot(session.dataset, session.fleet.selection, session.annotations.notes)["findings"])
+        == 1
     )
-    marked.do(marked.casebook.save)
+    marked.do(marked.case_state.save)
     assert len(Cases().entries()) == 1
     marked.do(session.fleet.unexpect, finding.id)
     assert listed(marked) == [168, 60]

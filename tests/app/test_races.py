@@ -2,7 +2,7 @@
 
 import pytest
 
-from fleetlens_app.state.selection import ByExplanation, ByFinding, ByGroup, ByValue
+from fleetlens.analysis.selection import ByCondition, ByFinding, ByGroup, ByValue
 from support.sessions import Tab, write_fleet
 from support.wanderer import Wanderer
 
@@ -52,12 +52,13 @@ def test_a_selection_and_a_setting_both_hold_in_either_order(tab, order):
 
 def test_the_later_of_a_finding_and_a_card_is_selected(tab):
     state = tab.session.fleet
-    state.show_finding(0)
+    finding = state.selection.finding.id
+    state.show_finding(finding)
     tab.do(state.select, ByGroup(0))
     assert state.selection.pick == ByGroup(0)
     state.select(ByGroup(1))
-    tab.do(state.show_finding, 0)
-    assert state.selection.pick == ByFinding(0)
+    tab.do(state.show_finding, finding)
+    assert state.selection.pick == ByFinding(finding)
 
 
 def test_drill_in_and_regimes_take_the_card_that_was_just_clicked(path):
@@ -65,7 +66,7 @@ def test_drill_in_and_regimes_take_the_card_that_was_just_clicked(path):
     user.session.fleet.select(ByGroup(1))
     user.act("drill", None)
     assert user.session.fleet.level.scope.title == "Group 2"
-    user.session.fleet.show_finding(0)
+    user.session.fleet.show_finding(user.session.fleet.selection.listing.news[0].id)
     user.act("open-group", None)
     assert user.session.host.host.name == "Finding 1"
 
@@ -77,9 +78,10 @@ def test_a_groups_regimes_stay_those_of_the_selection_that_its_link_names(path):
     assert user.session.host.host.name == user.session.fleet.selection.title == "Finding 1"
 
 
-def test_a_recut_after_climbing_back_from_a_groups_explanation_selects_that_group(tab):
+def test_a_recut_after_climbing_back_from_a_groups_explanation_works(tab):
     state = tab.session.fleet
-    tab.do(state.drill, ByExplanation(ByGroup(max(state.level.groups)), 0))
+    tab.do(state.select, ByGroup(max(state.level.groups)))
+    tab.do(state.drill, ByCondition.of(state.selection.explanations["condition"][0]))
     tab.do(state.climb, 0)
     tab.do(state.regroup, radii=(1e9,))
     assert (tab.session.jobs.error, state.level.model.n_groups_) == ("", 1)
@@ -87,7 +89,7 @@ def test_a_recut_after_climbing_back_from_a_groups_explanation_selects_that_grou
 
 def test_a_stretch_marked_while_regimes_are_fitted_is_the_reference(tab):
     host = tab.session.host
-    host.open(tab.session.dataset.fleet, "h031")
+    host.open(tab.session.dataset, "h031")
     tab.do(host.judge_against, slice(0, 70))
     assert host.judgement.reference == slice(0, 70)
     tab.do(host.judge_against, slice(0, 1))
@@ -98,12 +100,12 @@ def test_a_stretch_marked_while_regimes_are_fitted_is_the_reference(tab):
 
 def test_a_reference_that_cannot_be_used_leaves_the_host_judged_against_itself(tab):
     host = tab.session.host
-    host.open(tab.session.dataset.fleet, "h031")
+    host.open(tab.session.dataset, "h031")
     tab.do(host.judge_against, slice(0, 1))
     assert (host.judgement.regimes, host.judgement.reference) == (host.fitted, None)
 
 
 def test_notes_typed_while_the_data_is_read_again_are_kept(tab):
     tab.session.reread(zone="Asia/Tokyo")
-    tab.do(tab.session.notebook.write, text="Fans replaced.")
-    assert tab.session.notebook.notes.text == "Fans replaced."
+    tab.do(tab.session.annotations.write, text="Fans replaced.")
+    assert tab.session.annotations.notes.text == "Fans replaced."

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fleetlens.wording import number, percent
+from fleetlens.text.numbers import number, percent
 from fleetlens_app.rendering import spark_line
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from fleetlens import Ticc, Yading
 from fleetlens.compute import limit_threads, serial_blas
-from fleetlens.summaries.lines import line_density
+from fleetlens.series.pixels import line_density
 from fleetlens.ticc.assignment import cheapest_path, row_costs
 from fleetlens.ticc.windows import moments_of
 from fleetlens.yading.frames import reduce_series
@@ -14,6 +14,18 @@ from fleetlens.yading.neighbours import nearest_others, pairwise, spanning_tree
 from fleetlens_datasets.fleets import paper_fleet
 from fleetlens_datasets.regimes import make_regimes
 from support.timing import seconds
+
+# About two thirds of what each kernel reaches on an idle machine.
+LEAST_SHARES = {
+    "frame means": 0.45,
+    "L1 distances": 0.4,
+    "nearest neighbours": 0.2,
+    "spanning tree": 0.3,
+    "TICC row costs": 0.18,
+    "TICC moments": 0.12,
+    "TICC assignment": 0.05,
+    "line density": 0.045,
+}
 
 
 @numba.njit(fastmath=True)
@@ -88,4 +100,4 @@ def test_distance_from_the_limits(limits, record):
             record(
                 f"kernel: {name}", giga_per_second=rate / 1e9, of=bound, share_of_limit=rate / limits[bound]
             )
-            assert rate / limits[bound] > 0.01
+            assert rate / limits[bound] > LEAST_SHARES[name.partition(" (")[0]], name

@@ -3,7 +3,7 @@ from pathlib import Path
 import pandas as pd
 from playwright.sync_api import expect
 
-from fleetlens_app.state.link import decode, encode
+from fleetlens_app.cases.links import encode, unpack
 from fleetlens_datasets.demos import bad_rack
 from support.prometheus import START, prometheus
 from support.serving import fleetlens_serve
@@ -138,7 +138,7 @@ def test_prometheus_is_queried_and_refreshed_and_its_secret_stays_out_of_the_pag
         page.get_by_label("PromQL").fill("cpu")
         page.get_by_role("button", name="Run query").click()
         expect(console(".source")).to_contain_text("12 hosts")
-        link = decode(console.settle().page.url.partition("#")[2])
+        link = unpack(console.settle().page.url.partition("#")[2])
         assert "hunter2" not in str(link) + page.content() + server.log.read_text()
         console(".source").get_by_role("button", name="Refresh").click()
         expect(console("[data-slot=error]")).to_contain_text("no series matched")

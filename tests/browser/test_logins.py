@@ -3,7 +3,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from fleetlens_app.handover.cases import Cases
+from fleetlens_app.cases.store import Cases
 from support.console import Console
 from support.logins import tls_proxy
 from support.serving import fleetlens_serve, free_port

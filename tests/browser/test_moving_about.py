@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from fleetlens_app.state.link import decode
+from fleetlens_app.cases.links import unpack
 
 
 def test_a_groups_regimes_draw_after_a_hosts(console):
@@ -19,7 +19,9 @@ def test_a_double_click_drills_once_and_a_title_reaches_the_address_as_it_is_typ
     drill.dispatch_event("click", {"detail": 2})
     console.page.get_by_role("button", name="Hand over").click()
     console.page.get_by_label("Title").fill("Hot rack")
-    console.page.wait_for_url(lambda url: decode(url.partition("#")[2])["notes"]["title"] == "Hot rack")
+    console.page.wait_for_url(
+        lambda url: unpack(url.partition("#")[2]).get("notes", {}).get("title") == "Hot rack"
+    )
     assert console.settle()("nav li").count() == 2
 
 

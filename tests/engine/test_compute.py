@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from fleetlens import progress
@@ -26,3 +29,14 @@ def test_a_watcher_can_cancel_between_items():
     with progress.watch(stop_halfway), pytest.raises(progress.Cancelled):
         map_threads(done.append, range(100), "Counting")
     assert max(done) < 50
+
+
+def test_a_cached_kernel_follows_a_change_to_one_that_it_imports(tmp_path):
+    head = "from fleetlens.compute import kernel\n"
+    (tmp_path / "outer.py").write_text(
+        f"{head}from inner import inner\n@kernel\ndef outer(): return inner()\n"
+    )
+    for value in ("1", "22"):
+        (tmp_path / "inner.py").write_text(f"{head}@kernel\ndef inner(): return {value}\n")
+        command = [sys.executable, "-c", "from outer import outer; print(outer())"]
+        assert subprocess.check_output(command, cwd=tmp_path, text=True).strip() == value

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fleetlens import Fleet
+from fleetlens import Fleet, find, read
 
 
 @pytest.fixture
@@ -57,3 +57,59 @@ def test_a_fleet_built_by_hand_has_a_true_receipt(fleet):
         "Step": "5 min",
         "Zone": "UTC",
     }
+
+
+@pytest.fixture
+def pods():
+    times = pd.date_range("2026-03-14 09:00", periods=4, freq="min", tz="UTC")
+    nodes = Fleet({"load": np.ones((2, 4))}, ids=["n1", "n2"], times=times, member="node")
+    return Fleet(
+        {"cpu": np.arange(12.0).reshape(3, 4), "mem": np.zeros((3, 4))},
+        ids=["a", "b", "c"],
+        times=times,
+        attributes=pd.DataFrame({"node": ["n1", "n2", "n1"]}),
+        units={"cpu": "%", "mem": "B"},
+        queries={"cpu": "rate(cpu_seconds[5m])"},
+        member="pod",
+        related={"node": nodes},
+    )
+
+
+@pytest.mark.parametrize("hosts", [["c", "a"], [True, False, True]])
+def test_a_selection_is_a_fleet_of_those_hosts_metrics_and_times(pods, hosts):
+    part = pods.select(hosts=hosts, metrics="cpu", between=("09:01", "09:02"))
+    assert (part.values().tolist(), list(part.ids)) == ([[1, 2], [9, 10]], ["a", "c"])
+    assert (part.units, part.attributes["node"].tolist()) == ({"cpu": "%"}, ["n1", "n1"])
+    assert part.related["node"].times.equals(part.times)
+    assert ("Pods", "2") in part.receipt.lines()
+
+
+def test_a_selection_of_metrics_and_times_copies_nothing(pods):
+    assert np.shares_memory(pods.select(metrics=["cpu"], between=(1, 2)).values(), pods.values("cpu"))
+
+
+@pytest.mark.parametrize(
+    ("choice", "cause"),
+    [
+        ({"hosts": ["d"]}, "no pod 'd'"),
+        ({"metrics": ["cpus"]}, "did you mean 'cpu'"),
+        ({"between": ("11:00", "12:00")}, "no data"),
+    ],
+)
+def test_a_selection_of_what_is_not_there_names_the_cause(pods, choice, cause):
+    with pytest.raises(ValueError, match=cause):
+        pods.select(**choice)
+
+
+def test_a_metric_is_found_by_its_name_or_its_query(pods):
+    assert pods.metric("rate(cpu_seconds[5m])") == pods.metric("cpu") == ("cpu", "%", "rate(cpu_seconds[5m])")
+
+
+@pytest.mark.parametrize(("column", "member"), [("pod", "pod"), ("gpu_id", "GPU"), ("server", "host")])
+def test_a_fleet_knows_what_its_members_are_and_its_findings_say_so(column, member):
+    hosts, steps = np.indices((6, 100)).reshape(2, -1)
+    values = np.random.default_rng(0).normal(20, 1, 600) + 20 * (steps >= 70)
+    fleet = read(
+        pd.DataFrame({"time": 1773478800 + 60 * steps, column: [f"x{host}" for host in hosts], "cpu": values})
+    )
+    assert f"on all 6 {member}s at" in find(fleet)[0].sentence

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from sklearn.decomposition import PCA
 
-from fleetlens.summaries.identity import carry_over
-from fleetlens.summaries.lines import envelope, line_density, value_range
-from fleetlens.summaries.profiles import most_typical, percentiles, profile, without_offsets
-from fleetlens.summaries.projection import inside_polygon, principal_plane
-from fleetlens.summaries.runs import runs, staircase
+from fleetlens.analysis.identity import carry_over
+from fleetlens.analysis.projection import inside_polygon, principal_plane
+from fleetlens.series.pixels import envelope, line_density, value_range
+from fleetlens.series.profiles import most_typical, profile, without_offsets
+from fleetlens.series.runs import runs, staircase
+from fleetlens.series.scale import percentiles
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -4,7 +4,7 @@ import pytest
 
 from fleetlens import Fleet
 from fleetlens.receipt import Receipt
-from fleetlens.times import step_at, steps_between, typed_time
+from fleetlens.text.times import step_at, steps_between, typed_time
 
 
 def hourly(start, n_steps, zone="UTC"):

@@ -2,7 +2,7 @@ import queue
 
 
 class Loop:
-    """Stands in for a tab's event loop, and for its mailbox."""
+    """Stands in for a tab's event loop, and for its queue."""
 
     def __init__(self):
         self._callbacks = queue.SimpleQueue()

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from fleetlens.selection.gibbs import Rows
+from fleetlens.waic.gibbs import Observations
 from support.regimes import stack_windows
 
 
 def rows_of(values, lags=0):
     windows = stack_windows(values, lags + 1)
-    return Rows(
+    return Observations(
         np.float32(np.c_[np.ones(len(windows)), windows]), values.shape[1], np.arange(len(windows)) == 0
     )

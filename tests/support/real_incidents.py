@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fleetlens import Fleet, read
-from fleetlens.summaries.profiles import percentiles
+from fleetlens.series.scale import percentiles
 
 SYSTEMS = ("boutique", "ticket")
 AFTER = 4  # steps of each fault that are shown

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from fleetlens_app.handover.casebook import Casebook
-from fleetlens_app.handover.cases import Cases
-from fleetlens_app.offer import Offer
+from fleetlens_app.allowed_sources import AllowedSources
+from fleetlens_app.cases.store import Cases
 from fleetlens_app.source import Source
+from fleetlens_app.state.cases import CaseState
 from fleetlens_app.state.session import Session
 from support.loop import Loop
 
@@ -28,9 +28,9 @@ def write_fleet(path, seed=0, rack=3, onset=80, rise=30, prefix="h"):
 class Tab:
     def __init__(self, *paths, cases=None, user="", **offered):
         self._loop = Loop()
-        self.session = Session(self._loop.post, Offer(Source(paths, demo="errors"), **offered), user)
-        self.casebook = Casebook(self.session, cases or Cases())
-        self.do(self.session.open, self.session.offer.start)
+        self.session = Session(self._loop.post, AllowedSources(Source(paths, demo="errors"), **offered), user)
+        self.case_state = CaseState(self.session, cases or Cases())
+        self.do(self.session.open, self.session.allowed.start)
 
     def do(self, action, *arguments, **options):
         """Act, and wait for all that follows."""

@@ -3,11 +3,11 @@
 import json
 from html.parser import HTMLParser
 
-from fleetlens_app.offer import Offer
+from fleetlens_app.allowed_sources import AllowedSources
 from fleetlens_app.page import build_views
 from fleetlens_app.source import Source
 from fleetlens_app.state.session import Session
-from fleetlens_app.views.surface import Surface
+from fleetlens_app.views.slots import PageSlots
 from support.loop import Loop
 
 _SLOTS = {
@@ -27,7 +27,7 @@ _ALWAYS = ["breadcrumbs", "source", "handover"]
 
 
 class _Controls(HTMLParser):
-    """Collects what surface.js would send for each control, by action."""
+    """Collects what slots.js would send for each control, by action."""
 
     def __init__(self):
         super().__init__()
@@ -59,11 +59,11 @@ class _Controls(HTMLParser):
 class Wanderer:
     def __init__(self, path):
         self._loop = Loop()
-        self.session = session = Session(self._loop.post, Offer(Source((path,))))
-        self._channel = build_views(Surface(self._loop, session.jobs.attempt), session)["surface"]
+        self.session = session = Session(self._loop.post, AllowedSources(Source((path,))))
+        self._channel = build_views(PageSlots(self._loop, session.jobs.attempt), session)["slots"]
         self._channel.send = self._hear
-        self.slots, self.flags, self.link = {}, {}, None
-        session.open(session.offer.start)
+        self.html, self.flags, self.link = {}, {}, None
+        session.open(session.allowed.start)
         self.act("ready", "")
 
     def act(self, action, value):
@@ -76,7 +76,7 @@ class Wanderer:
     def choose(self, rng):
         """An action that is on screen, and one of its values."""
         controls = _Controls()
-        controls.feed("".join(self.slots.get(name, "") for name in _ALWAYS + _SLOTS[self.flags["view"]]))
+        controls.feed("".join(self.html.get(name, "") for name in _ALWAYS + _SLOTS[self.flags["view"]]))
         if "list-steps" in controls.values:
             steps = range(len(self.session.dataset.fleet.times))
             controls.values["stretch"] = [{"step": rng.choices(steps, k=2)}]
@@ -84,6 +84,6 @@ class Wanderer:
         return action, rng.choice(controls.values[action])
 
     def _hear(self, message):
-        self.slots |= message.get("slots", {})
+        self.html |= message.get("slots", {})
         self.flags |= message.get("flags", {})
         self.link = message.get("link", self.link)

@@ -1,18 +1,22 @@
 """The state of the host view."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import param
 
-import fleetlens as fl
+from fleetlens.analysis import regimes as fitting
+from fleetlens.analysis.bookmarks import SavedHost, find_stretch, save_stretch
+from fleetlens.analysis.fleet import FleetAnalysis
+from fleetlens.analysis.identity import Trace, key_changes
+from fleetlens.analysis.regimes import Host, Judgement, OpenHost, Regimes, RegimeSettings
+from fleetlens.analysis.selection import Selection
 from fleetlens.anomaly.events import Event
-from fleetlens.wording import NO_ORDER
-from fleetlens_app.state import regimes as fitting
+from fleetlens.ticc import Ticc
+from fleetlens_app.cases.format_1 import key_by_row
+from fleetlens_app.state.annotations import Annotations
 from fleetlens_app.state.jobs import Jobs
-from fleetlens_app.state.notebook import Notebook
-from fleetlens_app.state.regimes import Host, Judgement, OpenHost, Regimes, RegimeSettings
-from fleetlens_app.state.selection import Selection
 
 
 class HostState(param.Parameterized):
@@ -24,35 +28,31 @@ class HostState(param.Parameterized):
     judgement = param.Parameter(default=None, doc="The Judgement of the latest fit.")
     event = param.Parameter(default=None, doc="The selected one of its events.")
 
-    def __init__(self, jobs: Jobs, notebook: Notebook) -> None:
+    def __init__(self, jobs: Jobs, annotations: Annotations) -> None:
         super().__init__()
-        self._jobs, self._notebook = jobs, notebook
+        self._jobs, self._annotations = jobs, annotations
         self._reference: slice | None = None  # as asked for, which the judgement is catching up to
         self._choosing_for: int | None = None  # a window
-        self._numbers: list[int] | None = None  # of the regimes, as a link gave them
-        self._event_rows: list[int] | None = None  # the start and stop of the event that the user chose
+        self._traces: tuple[Trace, ...] = ()  # of the latest regimes that were no first guess, or a link's
+        self._event_rows: slice | None = None  # of the event that the user chose
 
-    def open(self, fleet: fl.Fleet, name: str) -> None:
+    def open(self, analysis: FleetAnalysis, name: str) -> None:
         """Show a host's metrics at once, and its regimes when they are ready."""
-        self._start(fitting.one_host(fleet, name))
+        self._start(analysis, fitting.one_host(analysis.fleet, name))
 
     def open_group(self, selection: Selection) -> None:
         """Show the regimes that the selected hosts share."""
-        self._start(fitting.hosts_end_to_end(selection.level.fleet, selection.rows, selection.title))
+        level = selection.level
+        self._start(
+            level.scope.analysis, fitting.hosts_end_to_end(level.fleet, selection.rows, selection.title)
+        )
 
-    def describe(self) -> dict[str, Any] | None:
-        """What is on screen, as plain data for `restore`. With no name, it is the selected hosts."""
-        if not self.host:
+    def save(self) -> SavedHost | None:
+        if not (host := self.host):
             return None
-        reference = self._reference and [self._reference.start, self._reference.stop]
         settings = self.fitted.settings if self.fitted else self.settings
-        return {
-            "name": None if self.host.members else self.host.name,
-            "settings": asdict(settings),
-            "reference": reference,
-            "numbers": self.fitted.numbers if self.fitted and not self.fitted.provisional else self._numbers,
-            "event": self._event_rows,
-        }
+        reference, event = (save_stretch(host.fleet, rows) for rows in (self._reference, self._event_rows))
+        return SavedHost(None if host.members else host.name, settings, reference, event, self._traces)
 
     def to_hand_over(self) -> OpenHost | None:
         """The host on screen, unless it could not be fitted."""
@@ -60,13 +60,13 @@ class HostState(param.Parameterized):
             return None
         return OpenHost(self.host, self.settings, self._reference, self.fitted)
 
-    def restore(self, fleet: fl.Fleet, selection: Any, view: dict[str, Any]) -> None:
-        self.open_group(selection) if view["name"] is None else self.open(fleet, view["name"])
-        self._reference = view["reference"] and slice(*map(int, view["reference"]))
-        self._numbers, self._event_rows = (
-            list(map(int, given)) if (given := view.get(name)) else None for name in ("numbers", "event")
+    def restore(self, analysis: FleetAnalysis, selection: Any, saved: SavedHost) -> None:
+        self.open_group(selection) if saved.name is None else self.open(analysis, saved.name)
+        self._reference, self._event_rows = (
+            find_stretch(analysis.fleet, each) for each in (saved.reference, saved.event)
         )
-        self.refit(**view["settings"])
+        self._traces = saved.regimes
+        self.refit(**vars(saved.settings))
 
     def close(self) -> None:
         self._reset(None)
@@ -90,10 +90,10 @@ class HostState(param.Parameterized):
         if settings.window != self._choosing_for:
             self._jobs.drop("choice")
             self.chosen = self._choosing_for = None
-        chosen, numbers = self.chosen, self._numbers
+        chosen, traces = self.chosen, self._traces
         self._jobs.submit(
             "regimes",
-            lambda: fitting.fit(host, settings, chosen, earlier, numbers),
+            lambda: fitting.refit(host, settings, chosen, earlier, traces),
             self._settle,
             title="Finding regimes",
             abandoned=lambda: self._settle(earlier) if earlier else None,
@@ -121,18 +121,18 @@ class HostState(param.Parameterized):
 
     def choose_event(self, event: Event) -> None:
         """Select an event, which stays selected through a refit that still finds it."""
-        self._event_rows = [int(event.start), int(event.stop)]
+        self._event_rows = slice(event.start, event.stop)
         self.event = event
 
-    def _start(self, host: Host) -> None:
-        if not host.fleet.ordered:
-            raise ValueError(NO_ORDER)
+    def _start(self, analysis: FleetAnalysis, host: Host) -> None:
+        self._digest = analysis.digest
         self._reset(host)
         self.refit()
 
     def _reset(self, host: Host | None) -> None:
         self._jobs.drop("regimes", "preview", "choice", "review")
-        self._reference = self._choosing_for = self._numbers = self._event_rows = None
+        self._reference = self._choosing_for = self._event_rows = None
+        self._traces = ()
         self.param.update(
             host=host,
             settings=RegimeSettings(),
@@ -145,8 +145,13 @@ class HostState(param.Parameterized):
 
     def _settle(self, regimes: Regimes) -> None:
         self._jobs.drop("preview")
-        if self.fitted and not self.fitted.provisional:
-            self._notebook.carry(self.fitted.keys, regimes.keys)
+        old_keys = (
+            (key_by_row(np.flatnonzero(regimes.labels == label), self.host.name), each.key)
+            for label, each in enumerate(regimes.traces)
+        )
+        self._annotations.migrate(self._digest, old_keys)
+        self._annotations.carry(key_changes(self._traces, regimes.traces))
+        self._traces = self._traces if regimes.provisional else regimes.traces
         self.param.update(regimes=regimes, fitted=regimes, settings=regimes.settings)
         self.judge_against(self._reference)
         if self._choosing_for is None:
@@ -155,17 +160,17 @@ class HostState(param.Parameterized):
             title = "Choosing the number of regimes"
             self._jobs.submit("choice", lambda: fitting.fit_model(host, automatic), self._adopt, title=title)
 
-    def _adopt(self, chosen: fl.Ticc) -> None:
+    def _adopt(self, chosen: Ticc) -> None:
         self.chosen = chosen
         dragging = self.settings != self.regimes.settings or self.regimes.preview
         if self.settings.n_regimes == "auto" and (not dragging or self._jobs.has("regimes")):
             self.refit()
 
 
-def _same_event(judgement: Judgement, rows: list[int] | None) -> Event | None:
+def _same_event(judgement: Judgement, rows: slice | None) -> Event | None:
     """The event that best matches an earlier one's start and stop, or else the worst."""
     events = judgement.review.events
-    start, stop = rows or (0, 0)
+    start, stop = (rows.start, rows.stop) if rows else (0, 0)
     near = [event for event in events if event.start < stop and start < event.stop]
     worst = next(iter(events), None)
     return min(near, key=lambda event: abs(event.start - start) + abs(event.stop - stop), default=worst)

@@ -1,28 +1,29 @@
 """Everything that one browser tab is looking at."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import param
+from msgspec import structs
 
-from fleetlens_app.offer import Offer
+from fleetlens.analysis.bookmarks import Replay, replay, save_path
+from fleetlens.analysis.selection import select_finding
+from fleetlens_app.allowed_sources import AllowedSources
+from fleetlens_app.cases.format_1 import OldView, upgrade
+from fleetlens_app.cases.links import Notes, SourceLink, View, link_to, resolve
+from fleetlens_app.dataset import Dataset, load
 from fleetlens_app.source import Source
-from fleetlens_app.state.dataset import Dataset, load
-from fleetlens_app.state.fleet import FleetState, first_selection
+from fleetlens_app.state.annotations import Annotations
+from fleetlens_app.state.fleet import FleetState
 from fleetlens_app.state.host import HostState
 from fleetlens_app.state.jobs import Jobs, Post
-from fleetlens_app.state.link import describe_path, lasting_path, replay_path, trusting_no_link
-from fleetlens_app.state.notebook import Notebook, Notes
-from fleetlens_app.state.selection import Selection
 from fleetlens_app.uploads import Folder
 
-View = dict[str, Any]
-Tell = Callable[[str], None]
+type Tell = Callable[[str], None]
 
 _CHANGED = "The data has changed since that view was made. This page shows it as it is now."
-_WHATEVER_LOADS = "?"  # a link of format 1 does not say what its data was
+_GONE = "What was selected is not in this data, so the page shows what is left of the view."
 
 
 class Session(param.Parameterized):
@@ -30,48 +31,44 @@ class Session(param.Parameterized):
     source = param.Parameter(default=None, doc="The Source last asked for, which may have failed to load.")
     leaving_notes = param.Event(doc="Other data, or a case, is about to replace what the user wrote.")
 
-    def __init__(self, post: Post, offer: Offer, user: str = "") -> None:
+    def __init__(self, post: Post, allowed: AllowedSources, user: str = "") -> None:
         super().__init__()
-        self.offer, self.user = offer, user
-        self.jobs, self.notebook = Jobs(post), Notebook()
-        self.fleet = FleetState(self.jobs, self.notebook)
-        self.host = HostState(self.jobs, self.notebook)
+        self.allowed, self.user = allowed, user
+        self.jobs, self.annotations = Jobs(post), Annotations()
+        self.fleet = FleetState(self.jobs, self.annotations)
+        self.host = HostState(self.jobs, self.annotations)
+        self._first_answer: object = None
         self._uploads: set[Folder] = set()  # every one that was on screen, since a link may name it
 
     def open(self, source: Source) -> None:
         """Load a source and show its first answer. What is on screen stays until that has worked."""
-        self._load(source, {})
+        self._load(source, View(2, SourceLink()))
 
     def reread(self, **options: Any) -> None:
         """Open the same source again, with some of the reader's options changed."""
         source = replace(self.source, options={**self.source.options, **options})
-        self._load(source, {"notes": asdict(self.notebook.notes)})
+        self._load(source, View(2, SourceLink(), notes=self.annotations.notes))
 
     def refresh(self) -> None:
-        """Ask Prometheus for the newest data, and keep as much of the view as still applies."""
-        source = self.dataset.source
-        self._load(replace(source, query=replace(source.query, end=None)), _lasting(self.view()))
+        """Ask Prometheus for the newest data. A user who has not left the first answer gets the new one."""
+        source, view = self.dataset.source, self.view()
+        untouched = self.fleet.selection is self._first_answer and not (view.notes.names or view.host)
+        view = structs.replace(view, digest=None, path=() if untouched else view.path)
+        self._load(replace(source, query=replace(source.query, end=None)), view)
 
     def view(self) -> View:
-        """What is on screen, as plain data for `restore`."""
-        view: View = {
-            "source": self.offer.describe(self.dataset.source),
-            "digest": self.dataset.digest,
-            "notes": asdict(self.notebook.notes),
-        }
-        if selection := self.fleet.selection:
-            view["path"] = describe_path(selection)
-        return view | {"host": self.host.describe()}
+        """What is on screen, for `restore`."""
+        path = save_path(self.fleet.selection) if self.fleet.selection else ()
+        source = link_to(self.dataset.source, self.allowed)
+        return View(2, source, self.dataset.digest, self.annotations.notes, path, self.host.save())
 
-    def restore(self, view: View, changed: Tell | None = None, failed: Tell | None = None) -> None:
-        """Show a view again. If its data has ``changed``, show as much of it as still means the same."""
+    def restore(self, view: View | OldView, changed: Tell | None = None, failed: Tell | None = None) -> None:
+        """Show a view again. If its data has ``changed``, show the same hosts and times in today's."""
         self.jobs.drop("load")
+        if not self.dataset:
+            self.annotations.notes = view.notes  # they can be read even if the source is gone
         try:
-            with trusting_no_link():
-                notes = _notes(view)
-                if not self.dataset:
-                    self.notebook.notes = notes  # they can be read even if the source is gone
-                self._load(self.offer.resolve(view["source"], self.user), view, changed, failed)
+            self._load(resolve(view.source, self.allowed, self.user), view, changed, failed)
         except ValueError as error:
             (failed or self.jobs.complain)(str(error))
 
@@ -81,28 +78,24 @@ class Session(param.Parameterized):
             upload.linger()
 
     def _load(
-        self, source: Source, view: View, changed: Tell | None = None, failed: Tell | None = None
+        self, source: Source, view: View | OldView, changed: Tell | None = None, failed: Tell | None = None
     ) -> None:
         source = self.source = source.pinned()
-        same_notes = _notes(view) == self.notebook.notes
+        same_notes = view.notes == self.annotations.notes
 
-        def is_stale(dataset: Dataset) -> bool:
-            return view.get("digest", dataset.digest) != dataset.digest
-
-        def work() -> tuple[Dataset, Selection | None, View]:
+        def work() -> tuple[Dataset, View, Replay]:
             dataset = load(source)
-            with trusting_no_link():
-                if not is_stale(dataset):
-                    return dataset, _selection(dataset, view), view
-                with suppress(ValueError, LookupError):  # even its metric or attribute may be gone
-                    return dataset, _selection(dataset, {"path": _lasting(view)["path"]}), {}
-                return dataset, _selection(dataset, {}), {}
+            current = upgrade(view, dataset) if isinstance(view, OldView) else view
+            return dataset, current, _replay(dataset, current)
 
-        def show(answer: tuple[Dataset, Selection | None, View]) -> None:
+        def show(answer: tuple[Dataset, View, Replay]) -> None:
+            dataset, current, replayed = answer
             # The user may have gone on writing meanwhile.
-            self._show(*answer, self.notebook.notes if same_notes else _notes(view))
-            if is_stale(answer[0]):
-                (changed or self.jobs.complain)(_CHANGED)
+            notes = structs.replace(self.annotations.notes, rows_of=current.notes.rows_of)
+            self._show(dataset, structs.replace(current, notes=notes) if same_notes else current, replayed)
+            news = [_CHANGED * (view.digest not in (None, dataset.digest)), _GONE * (not replayed.whole)]
+            if any(news):
+                (changed or self.jobs.complain)(" ".join(news).strip())
 
         def abandoned() -> None:
             if self.dataset and not self.jobs.error:  # after an error, other options may settle it
@@ -110,44 +103,30 @@ class Session(param.Parameterized):
 
         self.jobs.submit("load", work, show, title="Loading", abandoned=abandoned, failed=failed)
 
-    def _show(self, dataset: Dataset, selection: Selection | None, view: View, notes: Notes) -> None:
-        if self.dataset and self.notebook.notes not in (notes, Notes()):
+    def _show(self, dataset: Dataset, view: View, replayed: Replay) -> None:
+        if self.dataset and self.annotations.notes not in (view.notes, Notes()):
             self.leaving_notes = True
         if upload := dataset.source.upload:
             self._uploads.add(upload)
-        if notes.rows_of == _WHATEVER_LOADS:
-            notes = replace(notes, rows_of=dataset.digest)
         self.host.close()
         self.fleet.show(None)
-        self.dataset, self.notebook.notes = dataset, notes
-        self.fleet.show(selection)
-        if host := view.get("host"):
-            with trusting_no_link():
-                self.host.restore(dataset.fleet, selection, host)
+        self.dataset, self.annotations.notes = dataset, view.notes
+        self.annotations.carry(replayed.key_changes)
+        self._first_answer = None if view.path else replayed.selection
+        self.fleet.show(replayed.selection)
+        if view.host and (view.host.name is not None or replayed.whole):
+            self.host.restore(dataset, replayed.selection, view.host)
         elif dataset.one_machine:
-            self.host.open(dataset.fleet, dataset.fleet.ids[0])
+            self.host.open(dataset, dataset.fleet.ids[0])
 
 
-def _selection(dataset: Dataset, view: View) -> Selection | None:
+def _replay(dataset: Dataset, view: View) -> Replay:
     if dataset.one_machine:
-        return None
-    return replay_path(dataset, path) if (path := view.get("path")) else first_selection(dataset)
-
-
-def _lasting(view: View) -> View:
-    """As much of a view as means the same on other data from its source."""
-    host, path = view.get("host"), lasting_path(view.get("path", []))
-    return {
-        "notes": view.get("notes", {}),
-        "host": host and host["name"] is not None and host | {"reference": None, "event": None},
-        "path": path if len(path) > 1 else [],  # at the top, new findings matter most
-    }
-
-
-def _notes(view: View) -> Notes:
-    fields = view.get("notes", {})
-    given = Notes(**fields)
-    names = {str(key): str(name) for key, name in given.names.items()}
-    is_format_1 = names and "rows_of" not in fields
-    rows_of = view.get("digest", _WHATEVER_LOADS) if is_format_1 else given.rows_of
-    return Notes(str(given.title), str(given.text), names, given.case and int(given.case), rows_of)
+        return Replay(None, [])
+    if view.path:
+        try:
+            return replay(dataset, view.path)
+        except ValueError:  # In other data, even its metric may be gone.
+            if view.digest == dataset.digest:
+                raise
+    return Replay(select_finding(dataset), [], whole=not view.path)

@@ -7,50 +7,51 @@ from typing import Any
 from zoneinfo import available_timezones
 
 from fleetlens.io.options import ROLES
+from fleetlens_app.cases.links import SourceLink, link_to, resolve
 from fleetlens_app.source import DEMO_TITLES, Source
 from fleetlens_app.state.session import Session
 from fleetlens_app.uploads import MOST_BYTES, Chunk, Folder, Transfer
-from fleetlens_app.views.surface import Surface
+from fleetlens_app.views.slots import PageSlots
 
 _ZONES = sorted(available_timezones())
 _CHOICES = ("columns", "zone", "date_order", "decimal", "encoding", "separator", "step")
 
 
 class DataDialog:
-    def __init__(self, surface: Surface, session: Session) -> None:
-        self._surface, self._session = surface, session
+    def __init__(self, slots: PageSlots, session: Session) -> None:
+        self._slots, self._session = slots, session
         self._transfer: Callable[[], Transfer | None] = lambda: None
         self._closes_on_load = False
-        surface.show("open", demos=DEMO_TITLES, most_bytes=MOST_BYTES, zones=_ZONES)
+        slots.show("open", demos=DEMO_TITLES, most_bytes=MOST_BYTES, zones=_ZONES)
         session.param.watch(self._show, ["dataset", "source"])
         session.param.watch(self._close, "dataset", onlychanged=False)
-        surface.on("demo", lambda name: self._open_link({"demo": name}))
-        surface.on("list-files", self._list_files)
-        surface.on("open-files", self._open_files)
-        surface.on("query", self._query)
-        surface.on("refresh", lambda _: session.refresh())
+        slots.on("demo", lambda name: self._open_link(demo=name))
+        slots.on("list-files", self._list_files)
+        slots.on("open-files", self._open_files)
+        slots.on("query", self._query)
+        slots.on("refresh", lambda _: session.refresh())
         self._show()
-        surface.on("read-option", self._set_option)
-        surface.on("read-role", self._set_role)
-        surface.on("upload-start", self._start_upload)
-        surface.on("upload-chunk", self._take_chunk)
+        slots.on("read-option", self._set_option)
+        slots.on("read-role", self._set_role)
+        slots.on("upload-start", self._start_upload)
+        slots.on("upload-chunk", self._take_chunk)
 
     def _show(self, *events: object) -> None:
-        offer, dataset = self._session.offer, self._session.dataset
-        source = self._session.source or offer.start
+        allowed, dataset = self._session.allowed, self._session.dataset
+        source = self._session.source or allowed.start
         # A file that failed to load has no receipt, yet its options are what will settle it.
         receipt = dataset.fleet.receipt if dataset and dataset.source == source else None
-        self._surface.show("source", dataset=dataset, switchable=receipt and receipt.columns)
-        self._surface.show("partial", partial=dataset and dataset.fleet.receipt.partial)
-        self._surface.show("receipt", dataset=dataset, source=source, receipt=receipt, roles=ROLES)
-        if offer.prometheus:
-            self._surface.show("query", source=source)
+        self._slots.show("source", dataset=dataset, switchable=receipt and receipt.columns)
+        self._slots.show("partial", partial=dataset and dataset.fleet.receipt.partial)
+        self._slots.show("receipt", dataset=dataset, source=source, receipt=receipt, roles=ROLES)
+        if allowed.prometheus:
+            self._slots.show("query", source=source)
 
     def _list_files(self, _: None) -> None:
-        if self._session.offer.folder:
-            listing = self._session.offer.listing
+        if self._session.allowed.folder:
+            listing = self._session.allowed.listing
             self._session.jobs.submit(
-                "listing", listing, lambda names: self._surface.show("folder", names=names)
+                "listing", listing, lambda names: self._slots.show("folder", names=names)
             )
 
     def _set_option(self, choice: tuple[str, str]) -> None:
@@ -63,24 +64,19 @@ class DataDialog:
         self._session.reread(roles={**(self._session.source.options.get("roles") or {}), column: role})
 
     def _open_files(self, form: dict[str, list[str]]) -> None:
-        self._open_link({"files": ["./" + name for name in form["files"]]})
+        self._open_link(files=tuple("./" + name for name in form["files"]))
 
     def _query(self, form: dict[str, list[str]]) -> None:
         text, last, end, step = (form[name][0].strip() for name in ("queries", "last", "end", "step"))
-        start = self._session.offer.start  # its inventory and zone hold for every query
-        options = self._session.offer.describe(start).get("options", {}) if start.query else {}
-        queries = re.split(r"\n\s*\n", text)
+        start = self._session.allowed.start  # its inventory and zone hold for every query
+        options = link_to(start, self._session.allowed).options if start.query else {}
+        queries = tuple(re.split(r"\n\s*\n", text))
         self._open_link(
-            {
-                "queries": queries,
-                "last": last,
-                "end": end or None,
-                "options": options | {"step": step or None},
-            }
+            queries=queries, last=last, end=end or None, options={**options, "step": step or None}
         )
 
-    def _open_link(self, link: dict[str, Any]) -> None:
-        self._open(self._session.offer.resolve(link, self._session.user))
+    def _open_link(self, **link: Any) -> None:
+        self._open(resolve(SourceLink(**link), self._session.allowed, self._session.user))
 
     def _open(self, source: Source) -> None:
         self._closes_on_load = True
@@ -89,16 +85,16 @@ class DataDialog:
     def _close(self, *events: object) -> None:
         if self._closes_on_load:
             self._closes_on_load = False
-            self._surface.send(close="data")
+            self._slots.send(close="data")
 
     def _start_upload(self, files: list[dict[str, Any]]) -> None:
-        self._surface.send(dialog="")
+        self._slots.send(dialog="")
         jobs = self._session.jobs
         transfer = Transfer(Folder([(file["name"], file["size"]) for file in files], self._session.user))
         self._transfer = weakref.ref(transfer)  # its job owns it, so a cancelled upload leaves no files
 
         def receive() -> Source:
-            folder = transfer.receive(lambda chunk: jobs.post(lambda: self._surface.send(chunk=[*chunk])))
+            folder = transfer.receive(lambda chunk: jobs.post(lambda: self._slots.send(chunk=[*chunk])))
             return Source(folder.paths, upload=folder)
 
         jobs.submit("load", receive, self._session.open, title="Uploading")

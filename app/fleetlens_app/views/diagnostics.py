@@ -5,12 +5,12 @@ import panel as pn
 from bokeh.layouts import row
 from bokeh.models import Row
 
-from fleetlens.summaries.profiles import evenly
+from fleetlens.analysis.regimes import Judgement
+from fleetlens.series.sampling import evenly
 from fleetlens_app.palette import ACCENT, ALARM, NEUTRAL, colour
-from fleetlens_app.state.regimes import Judgement
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.plots import style_plot
-from fleetlens_app.views.surface import Surface
+from fleetlens_app.views.slots import PageSlots
 
 _MOST_POINTS = 2000
 _FLOOR = 1e-3
@@ -18,18 +18,18 @@ _SPE, _T2 = "Broken relations (SPE ÷ limit)", "Extreme values (T² ÷ limit)"
 
 
 class Diagnostics:
-    def __init__(self, surface: Surface, session: Session) -> None:
-        self._surface, self._jobs, self._state = surface, session.jobs, session.host
+    def __init__(self, slots: PageSlots, session: Session) -> None:
+        self._slots, self._jobs, self._state = slots, session.jobs, session.host
         self.pane = pn.pane.Bokeh(sizing_mode="stretch_both", margin=0)
         self._state.param.watch(self._draw, "judgement")
         self._state.param.watch(lambda event: self._switch("regimes"), "host")
-        surface.on("tab", self._switch)
+        slots.on("tab", self._switch)
         self._switch("regimes")
 
     def _switch(self, tab: str) -> None:
         self._tab = tab
-        self._surface.flag(tab=tab)
-        self._surface.show("tabs", tab=tab)
+        self._slots.flag(tab=tab)
+        self._slots.show("tabs", tab=tab)
         self._draw()
 
     def _draw(self, *events: object) -> None:

@@ -1,31 +1,31 @@
 """A host's anomalous events, ranked; for a group, when each member changed."""
 
+from fleetlens.analysis.regimes import rollout
 from fleetlens_app.rendering import render
-from fleetlens_app.state.regimes import rollout
 from fleetlens_app.state.session import Session
-from fleetlens_app.views.surface import Surface
+from fleetlens_app.views.slots import PageSlots
 
 
 class Events:
-    def __init__(self, surface: Surface, session: Session) -> None:
-        self._surface = surface
+    def __init__(self, slots: PageSlots, session: Session) -> None:
+        self._slots = slots
         self._state = state = session.host
         state.param.watch(self._show, ["host", "fitted", "judgement", "event"])
-        surface.on("event", self._choose)
-        surface.on("clear-reference", lambda _: state.judge_against(None))
+        slots.on("event", self._choose)
+        slots.on("clear-reference", lambda _: state.judge_against(None))
 
     def _show(self, *events: object) -> None:
         if not (host := self._state.host):
             return
         context = {"host": host, "fleet": host.fleet, "judgement": self._state.judgement}
-        self._surface.flag(subject="group" if host.members else "host")
-        self._surface.show("reference", **context)
+        self._slots.flag(subject="group" if host.members else "host")
+        self._slots.show("reference", **context)
         if not host.members:
-            self._surface.show("events", chosen=self._state.event, **context)
+            self._slots.show("events", chosen=self._state.event, **context)
         elif fitted := self._state.fitted:
-            self._surface.fill("events", render("rollout.html", rollout=rollout(host, fitted), **context))
+            self._slots.fill("events", render("rollout.html", rollout=rollout(host, fitted), **context))
         else:
-            self._surface.fill("events", "")
+            self._slots.fill("events", "")
 
     def _choose(self, rank: int) -> None:
         if (judgement := self._state.judgement) and rank < len(judgement.review.events):

@@ -6,12 +6,12 @@ import numpy as np
 from bokeh.events import SelectionGeometry, Tap
 from bokeh.models import ColumnDataSource, HoverTool, LassoSelectTool, WheelZoomTool
 
-from fleetlens.summaries.lines import value_range
-from fleetlens.summaries.profiles import evenly
-from fleetlens.wording import percent
-from fleetlens_app.palette import NEUTRAL
+from fleetlens.analysis.selection import ByGroup, ByLasso, Selection
+from fleetlens.series.pixels import value_range
+from fleetlens.series.sampling import evenly
+from fleetlens.text.numbers import percent
+from fleetlens_app.palette import NEUTRAL, colour, selection_colour
 from fleetlens_app.shading import Viewport, shade_points
-from fleetlens_app.state.selection import ByGroup, ByLasso, Selection
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.plots import INK, ImageLayer, new_plot, on_viewport_change, set_range, viewport
 
@@ -55,7 +55,7 @@ class FleetMap:
         ).glyph.tags = INK
         lasso, zoom = LassoSelectTool(renderers=[dots], continuous=False), WheelZoomTool(zoom_on_axis=False)
         hover = HoverTool(
-            renderers=[dots], tooltips=[("Host", "@host"), ("In", "@group")], visible=False, limit=3
+            renderers=[dots], tooltips=[("Name", "@host"), ("In", "@group")], visible=False, limit=3
         )
         plot.add_tools(lasso, zoom, hover)
         plot.toolbar.update(active_drag=lasso, active_scroll=zoom)
@@ -69,11 +69,15 @@ class FleetMap:
     def _show_level(self, *events: object) -> None:
         if not (level := self._state.level):
             return
-        if level.points is not self._points:
-            self._points = level.points
-            for side, coordinates in zip((self.plot.x_range, self.plot.y_range), level.points, strict=True):
+        if level.map().points is not self._points:
+            self._points = level.map().points
+            for side, coordinates in zip(
+                (self.plot.x_range, self.plot.y_range), level.map().points, strict=True
+            ):
                 set_range(side, *value_range(coordinates), margin=0.08)
-            for axis, name, share in zip(self.plot.axis, ("First", "Second"), level.map_shares, strict=True):
+            for axis, name, share in zip(
+                self.plot.axis, ("First", "Second"), level.map().shares, strict=True
+            ):
                 axis.axis_label = f"{name} component ({percent(share)})"
 
     def _redraw(self) -> None:
@@ -93,11 +97,11 @@ class FleetMap:
 
     def _tap(self, event: Tap) -> None:
         level, view = self._state.level, viewport(self.plot)
-        across = (level.points[0] - event.x) * (view.width / np.ptp(view.x))
-        up = (level.points[1] - event.y) * (view.height / np.ptp(view.y))
+        across = (level.map().points[0] - event.x) * (view.width / np.ptp(view.x))
+        up = (level.map().points[1] - event.y) * (view.height / np.ptp(view.y))
         pixels = np.abs(across) + np.abs(up)
         if pixels.min() < _TAP_PIXELS:
-            self._state.select(ByGroup(int(level.model.labels_[pixels.argmin()])))
+            self._state.select(ByGroup(level.groups[level.model.labels_[pixels.argmin()]].number))
 
 
 def _corners(coordinates: list[float]) -> tuple[float, ...]:
@@ -109,12 +113,12 @@ def _group_names(selection: Selection, visible: np.ndarray, view: Viewport) -> d
     """Each group's number at its middle, where there is room; the selected group's comes first."""
     level = selection.level
     labels = level.model.labels_[visible]
-    selected = selection.pick.label if isinstance(selection.pick, ByGroup) else None
+    selected = selection.pick.number if isinstance(selection.pick, ByGroup) else None
     per_pixel = np.array([np.ptp(view.x) / view.width, np.ptp(view.y) / view.height])
     places: dict[str, np.ndarray] = {}
-    for group in sorted(level.groups.values(), key=lambda group: group.label != selected):
+    for group in sorted(level.groups.values(), key=lambda group: group.number != selected):
         if group.label >= 0 and len(members := evenly(visible[labels == group.label], 200)):
-            middle = np.median(level.points[:, members], axis=1)
+            middle = np.median(level.map().points[:, members], axis=1)
             if all((abs(middle - other) / per_pixel).max() > _NAME_PIXELS for other in places.values()):
                 places[str(group.number + 1)] = middle
     x, y = np.reshape(list(places.values()), (-1, 2)).T.tolist()
@@ -123,17 +127,17 @@ def _group_names(selection: Selection, visible: np.ndarray, view: Viewport) -> d
 
 def _draw(selection: Selection, view: Viewport) -> _Drawing:
     level = selection.level
-    labels, (x, y) = level.model.labels_, level.points
+    labels, (x, y) = level.model.labels_, level.map().points
     visible = np.flatnonzero((x >= view.x[0]) & (x <= view.x[1]) & (y >= view.y[0]) & (y <= view.y[1]))
     names = _group_names(selection, visible, view)
     # Smaller groups lie on top of larger ones, and the selection on top of all, the rest being faded.
-    palette = [NEUTRAL, *(group.colour for group in level.groups.values() if group.label >= 0)]
-    colours = [*(colour + "90" for colour in palette), selection.colour + "ff"]
+    palette = [NEUTRAL, *(colour(group.number) for group in level.groups.values() if group.label >= 0)]
+    colours = [*(shade + "90" for shade in palette), selection_colour(selection) + "ff"]
     layers = np.where(selection.mask, len(palette), labels + 1)
     image = None
     if len(visible) > _MOST_DOTS:
         cells = view._replace(width=-(-view.width // _CELL_PIXELS), height=-(-view.height // _CELL_PIXELS))
-        image = shade_points(level.points, layers, colours, cells)
+        image = shade_points(level.map().points, layers, colours, cells)
         selected = visible[selection.mask[visible]]
         visible = selected if len(selected) <= _MOST_SELECTED_DOTS else selected[:0]
     visible = visible[np.argsort(layers[visible], kind="stable")]

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fleetlens.summaries.runs import runs
-from fleetlens.wording import regime_name
+from fleetlens.analysis.regimes import Graph
+from fleetlens.series.runs import runs
+from fleetlens.text.regimes import regime_name
 from fleetlens_app.palette import colour
-from fleetlens_app.state.regimes import Graph
 from fleetlens_app.state.session import Session
-from fleetlens_app.views.surface import Surface
+from fleetlens_app.views.slots import PageSlots
 
 _MOST_EDGES = 24
 _MOST_NODES = 14
@@ -37,9 +37,9 @@ class _Edge(NamedTuple):
 
 
 class Graphs:
-    def __init__(self, surface: Surface, session: Session) -> None:
-        self._surface, self._state, self._notebook = surface, session.host, session.notebook
-        session.notebook.param.watch(self._show, "notes")
+    def __init__(self, slots: PageSlots, session: Session) -> None:
+        self._slots, self._state, self._annotations = slots, session.host, session.annotations
+        session.annotations.param.watch(self._show, "notes")
         self._state.param.watch(self._show, ["regimes", "host", "event"])
 
     def _show(self, *events: object) -> None:
@@ -56,7 +56,7 @@ class Graphs:
                 cards.append(
                     {
                         "name": regime_name(number),
-                        "key": regimes.keys[number],
+                        "key": regimes.traces[label].key,
                         "colour": colour(number),
                         "share": rows[label] / rows.sum(),
                         "stretches": stretches[label],
@@ -71,8 +71,8 @@ class Graphs:
                         else [],
                     }
                 )
-        names = self._notebook.notes.names
-        self._surface.show("graphs", regimes=regimes, cards=cards, n_drawn=len(channels), names=names)
+        names = self._annotations.notes.names
+        self._slots.show("graphs", regimes=regimes, cards=cards, n_drawn=len(channels), names=names)
 
 
 def _joining_first(edges: pd.DataFrame) -> pd.DataFrame:

@@ -5,10 +5,11 @@ import pandas as pd
 from bokeh.models import HoverTool, LabelSet
 from bokeh.plotting import figure
 
-from fleetlens.summaries.lines import envelope, value_range
-from fleetlens.summaries.profiles import percentiles
-from fleetlens.wording import moments, number
-from fleetlens_app.state.regimes import Host
+from fleetlens.analysis.regimes import Host
+from fleetlens.series.pixels import envelope, value_range
+from fleetlens.series.scale import percentiles
+from fleetlens.text.numbers import number
+from fleetlens.text.times import moments
 from fleetlens_app.views.plots import INK, Columns
 from fleetlens_app.views.ribbon import LINE_BOTTOM, LINE_TOP, Visible
 
@@ -55,8 +56,7 @@ class Lanes:
         return ticks
 
     def _name(self, metrics: list[str]) -> None:
-        units = self._host.fleet.units
-        names = [f"{metric} ({units[metric]})" if metric in units else metric for metric in metrics]
+        names = [self._host.fleet.metric(metric).label for metric in metrics]
         self._hover.tooltips = [("At", "@when"), *((name, f"@lane{lane}") for lane, name in enumerate(names))]
         texts = (
             ["", *(f"{name}, median" for name in names)] if self._host.members else ["anomaly score", *names]

@@ -6,12 +6,13 @@ import numpy as np
 from bokeh.events import Tap
 from bokeh.models import HoverTool, PlainText, WheelZoomTool
 
-from fleetlens.summaries.lines import envelope, value_range
-from fleetlens.summaries.profiles import evenly, most_typical, profile
-from fleetlens.wording import moments
-from fleetlens_app.palette import ACCENT, ALARM, NEUTRAL
+from fleetlens.analysis.selection import Selection
+from fleetlens.series.pixels import envelope, value_range
+from fleetlens.series.profiles import most_typical, profile
+from fleetlens.series.sampling import evenly
+from fleetlens.text.times import moments
+from fleetlens_app.palette import ACCENT, ALARM, NEUTRAL, selection_colour
 from fleetlens_app.shading import MOST_LINES, shade_lines
-from fleetlens_app.state.selection import Selection
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.plots import (
     INK,
@@ -72,10 +73,10 @@ class Lines:
         self._onset.set(x=axis.edges(np.array([] if selection.onset is None else [selection.onset])))
         self._alert.set(x=axis.positions[[] if level.settings.at is None else [level.settings.at]])
         self._brush.show(axis, level.settings.window and slice(*level.settings.window))
-        label = level.settings.metric + (f" ({level.unit})" if level.unit else "")
+        label = level.fleet.metric(level.metric).label
         if label != self._label:  # a new model makes Bokeh walk the whole document
             self._label, self.plot.yaxis.axis_label = label, PlainText(label)
-        n_peers = _PEERS_DRAWN if selection.is_finding else 0
+        n_peers = _PEERS_DRAWN if selection.finding else 0
         peers = self._peer_rows = most_typical(level.values, selection.peers, n_peers)
         first = _first_shown(selection)
         set_range(self.plot.y_range, *_extent(selection, peers, 0), margin=0.04)
@@ -91,7 +92,7 @@ class Lines:
         in_steps = view._replace(x=self._axis.steps(view.x))
 
         def shade() -> list[np.ndarray | None]:
-            layers = [(peers, NEUTRAL), (_rows_drawn(selection), selection.colour)]
+            layers = [(peers, NEUTRAL), (_rows_drawn(selection), selection_colour(selection))]
             return [
                 shade_lines(values, rows, colour, in_steps) if len(rows) else None for rows, colour in layers
             ]
@@ -123,7 +124,7 @@ def _rows_drawn(selection: Selection) -> np.ndarray:
 
 def _first_shown(selection: Selection) -> int:
     """Usually step 0; but a finding of the last minutes would be a sliver of the whole day."""
-    if selection.onset is None or not selection.is_finding:
+    if selection.onset is None or not selection.finding:
         return 0
     n_steps = len(selection.profile.median)
     return max(n_steps - max(12 * (n_steps - selection.onset), 60), 0)

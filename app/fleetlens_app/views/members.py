@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fleetlens.summaries.lines import value_range
+from fleetlens.analysis.selection import Selection
+from fleetlens.series.pixels import value_range
+from fleetlens.text.lists import capitalised
 from fleetlens_app.rendering import render
-from fleetlens_app.state.selection import Selection
 from fleetlens_app.state.session import Session
-from fleetlens_app.views.surface import Surface
+from fleetlens_app.views.slots import PageSlots
 
 _PAGE_ROWS = 25
 _HOST, _ODDNESS, _FIRST_ATTRIBUTE = range(3)
@@ -24,20 +25,18 @@ class _Query:
     page: int = 0
 
 
-class Members:
-    def __init__(self, surface: Surface, session: Session) -> None:
-        self._surface, self._session = surface, session
+class MemberTable:
+    def __init__(self, slots: PageSlots, session: Session) -> None:
+        self._slots, self._session = slots, session
         self._query = _Query()
         session.fleet.param.watch(lambda event: self._ask(page=0), "selection")
         session.param.watch(self._reset, "dataset")
-        surface.on("members-search", lambda text: self._ask(search=text, page=0))
-        surface.on("members-page", lambda page: self._ask(page=max(page, 0)))
-        surface.on("members-sort", self._sort)
-        surface.on("open-host", lambda name: session.host.open(session.dataset.fleet, name))
-        surface.on("open-group", lambda _: session.fleet.with_selection(self._open_group))
-        surface.on(
-            "find-host", lambda form: session.host.open(session.dataset.fleet, form["host"][0].strip())
-        )
+        slots.on("members-search", lambda text: self._ask(search=text, page=0))
+        slots.on("members-page", lambda page: self._ask(page=max(page, 0)))
+        slots.on("members-sort", self._sort)
+        slots.on("open-host", lambda name: session.host.open(session.dataset, name))
+        slots.on("open-group", lambda _: session.fleet.with_selection(self._open_group))
+        slots.on("find-host", lambda form: session.host.open(session.dataset, form["host"][0].strip()))
 
     def _open_group(self, selection: Selection) -> None:
         self._session.fleet.stay()  # a link names the group by the selection
@@ -57,7 +56,7 @@ class Members:
         if selection := self._session.fleet.selection:
             jobs = self._session.jobs
             jobs.submit(
-                "members", lambda: _page(selection, query), lambda html: self._surface.fill("members", html)
+                "members", lambda: _page(selection, query), lambda html: self._slots.fill("members", html)
             )
 
 
@@ -85,7 +84,7 @@ def _page(selection: Selection, query: _Query) -> str:
         "members.html",
         query=query,
         selection=selection,
-        columns=["Host", "Oddness", *fleet.attributes],
+        columns=[capitalised(fleet.member), "Oddness", *fleet.attributes],
         hosts=list(zip(fleet.ids[rows[shown]], scores[shown], series, attributes, strict=True)),
         scale=value_range(series),
         first=first,
@@ -99,8 +98,8 @@ def _matches(selection: Selection, search: str) -> np.ndarray:
     def contains(texts: pd.Index) -> np.ndarray:
         return np.asarray(texts.str.contains(search, case=False, regex=False), bool)
 
-    dataset = selection.level.scope.dataset
-    found = contains(dataset.fleet.ids[selection.rows])
-    for codes, values in dataset.explainer.categories.values():
+    analysis = selection.level.scope.analysis
+    found = contains(analysis.fleet.ids[selection.rows])
+    for codes, values in analysis.explainer.categories.values():
         found = found | contains(values)[codes[selection.rows]]
     return found

@@ -5,21 +5,21 @@ from collections.abc import Iterable
 import numpy as np
 from bokeh.models import ColumnDataSource, PointDrawTool
 
-from fleetlens.summaries.lines import value_range
+from fleetlens.series.pixels import value_range
 from fleetlens_app.palette import ACCENT, NEUTRAL
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.plots import new_plot, set_range
-from fleetlens_app.views.surface import Surface
+from fleetlens_app.views.slots import PageSlots
 
 _CURVE_POINTS = 300
 
 
 class Radii:
-    def __init__(self, surface: Surface, session: Session) -> None:
-        self._surface = surface
+    def __init__(self, slots: PageSlots, session: Session) -> None:
+        self._slots = slots
         self._state = state = session.fleet
         self.plot = plot = new_plot("radii", y_axis_type="log", min_border_left=48, min_border_right=10)
-        plot.xaxis.axis_label = "Sampled hosts, loneliest first"
+        plot.xaxis.axis_label = "The sample, loneliest first"
         plot.yaxis.axis_label = "Distance to neighbours"
         self._curve = ColumnDataSource({"x": [], "y": []})
         self._handles = ColumnDataSource({"x": [], "y": []}, name="radius-handles")
@@ -32,18 +32,18 @@ class Radii:
 
         state.param.watch(self._show, ["level", "settings"])
         self._handles.on_change("data", lambda attr, old, new: self._dragged())
-        surface.on("radii", lambda radii: state.regroup(radii=radii, detail=0))
-        surface.on("type-radii", self._typed)
+        slots.on("radii", lambda radii: state.regroup(radii=radii, detail=0))
+        slots.on("type-radii", self._typed)
 
     def _show(self, *events: object) -> None:
         level, settings = self._state.level, self._state.settings
         if not level:
             return
-        self._surface.show("radii_mode", radii=settings.radii)
+        self._slots.show("radii_mode", radii=settings.radii)
         if settings != level.settings:
             return
         kdis, radii = level.model.kdis_, level.model.radii_
-        self._surface.show("radii_form", radii=radii)
+        self._slots.show("radii_form", radii=radii)
         # Duplicates lie at distance zero, for which a logarithmic axis has no place.
         distances = np.append(kdis, radii)
         low, high = value_range(np.log(distances[distances > 0]))
@@ -56,7 +56,7 @@ class Radii:
         set_range(self.plot.y_range, floor / 1.5, np.exp(high) * 1.5)
 
     def _typed(self, form: dict[str, list[str]]) -> None:
-        self._surface.send(dialog="")
+        self._slots.send(dialog="")
         self._set_radii(map(float, form["radii"][0].split()))
 
     def _set_radii(self, radii: Iterable[float]) -> None:

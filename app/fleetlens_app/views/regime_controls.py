@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from fleetlens_app.state.session import Session
-from fleetlens_app.views.surface import Surface
+from fleetlens_app.views.slots import PageSlots
 
 # How many powers of ten each slider reaches to either side of its automatic value.
 _DECADES = {"switch_penalty": 2.0, "sparsity": 1.5}
@@ -12,14 +12,14 @@ _NOTCHES = 40
 
 
 class RegimeControls:
-    def __init__(self, surface: Surface, session: Session) -> None:
-        self._surface = surface
+    def __init__(self, slots: PageSlots, session: Session) -> None:
+        self._slots = slots
         self._state = state = session.host
         state.param.watch(self._show, ["settings", "regimes", "host"])
-        surface.on("drag-penalty", lambda move: state.preview(**self._penalty(*move)))
-        surface.on("set-penalty", lambda move: state.refit(**self._penalty(*move)))
-        surface.on("regimes", lambda count: state.refit(n_regimes=count if count == "auto" else int(count)))
-        surface.on("window", lambda steps: state.refit(window=int(steps)))
+        slots.on("drag-penalty", lambda move: state.preview(**self._penalty(*move)))
+        slots.on("set-penalty", lambda move: state.refit(**self._penalty(*move)))
+        slots.on("regimes", lambda count: state.refit(n_regimes=count if count == "auto" else int(count)))
+        slots.on("window", lambda steps: state.refit(window=int(steps)))
 
     def _penalty(self, option: str, notch: str) -> dict[str, Any]:
         if not int(notch) or not self._state.regimes:
@@ -39,6 +39,6 @@ class RegimeControls:
                 "notch": notch,
                 "automatic": getattr(settings, option) == "auto",
             }
-        self._surface.show(
+        self._slots.show(
             "regime_controls", settings=settings, regimes=regimes, sliders=sliders, notches=_NOTCHES
         )

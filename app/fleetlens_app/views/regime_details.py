@@ -1,24 +1,24 @@
 """Under the timeline: the score of each number of regimes, and two regimes side by side."""
 
 from fleetlens.anomaly.comparison import compare_regimes
-from fleetlens.wording import regime_name
+from fleetlens.text.regimes import regime_name
 from fleetlens_app.rendering import render
 from fleetlens_app.state.session import Session
-from fleetlens_app.views.surface import Surface
+from fleetlens_app.views.slots import PageSlots
 
 
 class RegimeDetails:
-    def __init__(self, surface: Surface, session: Session) -> None:
-        self._surface, self._jobs = surface, session.jobs
+    def __init__(self, slots: PageSlots, session: Session) -> None:
+        self._slots, self._jobs = slots, session.jobs
         self._state = state = session.host
         self._pair: dict[str, int] = {}  # by regime number
         state.param.watch(self._show_scores, ["host", "chosen", "fitted"])
         state.param.watch(lambda event: self._pair.clear(), "host")
         state.param.watch(self._compare, ["host", "fitted"])
-        surface.on("compare-regimes", self._choose)
+        slots.on("compare-regimes", self._choose)
 
     def _show_scores(self, *events: object) -> None:
-        self._surface.show("regime_count", chosen=self._state.chosen, regimes=self._state.regimes)
+        self._slots.show("regime_count", chosen=self._state.chosen, regimes=self._state.regimes)
 
     def _choose(self, choice: tuple[str, str]) -> None:
         side, number = choice
@@ -29,7 +29,7 @@ class RegimeDetails:
         host, fitted = self._state.host, self._state.fitted
         if not fitted or len(fitted.numbers) < 2:
             self._jobs.drop("comparison")
-            self._surface.show("comparison", comparison=None, fitted=bool(fitted))
+            self._slots.show("comparison", comparison=None, fitted=bool(fitted))
             return
         numbers = fitted.numbers
         pair = {
@@ -44,4 +44,4 @@ class RegimeDetails:
                 "comparison.html", comparison=comparison, pair=pair, names=names, units=host.fleet.units
             )
 
-        self._jobs.submit("comparison", work, lambda html: self._surface.fill("comparison", html))
+        self._jobs.submit("comparison", work, lambda html: self._slots.fill("comparison", html))

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from bokeh.plotting import figure
 
-from fleetlens.summaries.lines import envelope
-from fleetlens.summaries.runs import runs
-from fleetlens.wording import number, regime_name
+from fleetlens.analysis.regimes import Judgement, Regimes
+from fleetlens.series.pixels import envelope
+from fleetlens.series.runs import runs
+from fleetlens.text.numbers import number
+from fleetlens.text.regimes import regime_title
 from fleetlens_app.palette import ALARM, NEUTRAL, colour
-from fleetlens_app.state.regimes import Judgement, Regimes
 from fleetlens_app.views.plots import Columns
 from fleetlens_app.views.time_axis import TimeAxis
 
@@ -60,10 +61,7 @@ class Ribbon:
         left, right = axis.edges(rows.start + stride * np.array([starts, stops]))
         numbers = [regimes.numbers[label] for label in labels]
         rooms = (stops - starts) / stops[-1] * points / 2 // _LETTER_PIXELS
-        titles = {
-            number: f"{regime_name(number)} {names.get(key, '')}".strip()
-            for number, key in regimes.keys.items()
-        }
+        titles = {each.number: regime_title(each.number, names.get(each.key)) for each in regimes.traces}
         self._data.set(
             left=left,
             right=right,

@@ -5,11 +5,11 @@ from bokeh.models import HoverTool
 from bokeh.plotting import figure
 from scipy.ndimage import distance_transform_edt
 
-from fleetlens.summaries.runs import staircase
-from fleetlens.wording import regime_name
+from fleetlens.analysis.regimes import Host, Regimes
+from fleetlens.series.runs import staircase
+from fleetlens.text.regimes import regime_name
 from fleetlens_app.palette import colour, rgba
 from fleetlens_app.shading import Viewport
-from fleetlens_app.state.regimes import Host, Regimes
 from fleetlens_app.views.plots import Columns, ImageLayer
 from fleetlens_app.views.ribbon import LETTERS, Visible
 
@@ -28,7 +28,7 @@ class Stack:
         plot.add_tools(
             HoverTool(
                 renderers=[rows],
-                tooltips=[("Host", "@host")],
+                tooltips=[("Name", "@host")],
                 visible=False,
                 attachment="above",
                 point_policy="follow_mouse",

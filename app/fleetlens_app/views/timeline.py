@@ -9,8 +9,8 @@ from fleetlens_app.state.session import Session
 from fleetlens_app.views.lanes import Lanes
 from fleetlens_app.views.plots import new_plot, on_viewport_change, set_range, viewport
 from fleetlens_app.views.ribbon import MARK_PIXELS, Ribbon, ScoreLane, Visible
+from fleetlens_app.views.slots import PageSlots
 from fleetlens_app.views.stack import Stack
-from fleetlens_app.views.surface import Surface
 from fleetlens_app.views.time_axis import Brush, TimeAxis
 
 _POINTS_PER_PIXEL = 2
@@ -23,9 +23,9 @@ _TAP_PIXELS = 12
 class Timeline:
     """All parts share one figure, which draws far quicker than several. Its y counts lanes."""
 
-    def __init__(self, surface: Surface, session: Session) -> None:
-        self._surface, self._notebook = surface, session.notebook
-        self._state = state = session.host
+    def __init__(self, slots: PageSlots, session: Session) -> None:
+        self._slots, self._annotations = slots, session.annotations
+        self._session, self._state = session, (state := session.host)
         self._page = 0
         self.plot = plot = new_plot("timeline", "xpan,reset", min_border_left=48)
         plot.grid.visible = False
@@ -42,9 +42,9 @@ class Timeline:
 
         state.param.watch(self._show_host, "host")
         state.param.watch(self._draw_ribbon, "regimes")
-        session.notebook.param.watch(self._draw_ribbon, "notes")
+        session.annotations.param.watch(self._draw_ribbon, "notes")
         state.param.watch(self._show_event, ["judgement", "event"])
-        surface.on("lanes-page", self._turn)
+        slots.on("lanes-page", self._turn)
         on_viewport_change(plot, self._draw)
         plot.on_event(Tap, self._tap)
 
@@ -75,7 +75,7 @@ class Timeline:
             metrics = list(dict.fromkeys([*event.contributions.index[:room], *metrics]))
         page = min(self._page, (len(metrics) - 1) // room)
         shown = metrics[page * room :][:room]
-        self._surface.show("lanes", page=page, first=page * room, count=len(shown), total=len(metrics))
+        self._slots.show("lanes", page=page, first=page * room, count=len(shown), total=len(metrics))
 
         n_lanes = min(len(metrics), room)
         per_pixel = (n_lanes + score_lanes) / max(height - above, 1)
@@ -98,7 +98,7 @@ class Timeline:
     def _draw_ribbon(self, *events: object) -> None:
         if host := self._state.host:
             regimes, visible = self._state.regimes, self._visible()
-            self._ribbon.draw(None if host.members else regimes, visible, self._notebook.notes.names)
+            self._ribbon.draw(None if host.members else regimes, visible, self._annotations.notes.names)
             self._stack.draw(host, regimes, visible, (_STACK_GAP, self._top))
 
     def _draw_score(self) -> None:
@@ -117,7 +117,7 @@ class Timeline:
 
     def _tap(self, tap: Tap) -> None:
         if member := self._stack.host_at(tap.y):
-            self._state.open(self._state.host.fleet, member)
+            self._session.host.open(self._session.dataset, member)
             return
         reach = _TAP_PIXELS * self._per_pixel()
         rows = self._axis.rows((tap.x - reach, tap.x + reach), margin=1)

@@ -9,13 +9,14 @@ from scipy.special import expit
 from fleetlens.anomaly.context import briefest_normal_visit
 from fleetlens.anomaly.limits import HEADROOM, habitual
 from fleetlens.anomaly.model import RegimeModel, learn_regime
-from fleetlens.anomaly.passages import passages
 from fleetlens.anomaly.persistence import HIGH_SHARE, LEAST_EVIDENCE, evidence
 from fleetlens.anomaly.rhythm import Rhythm, learn_rhythm
 from fleetlens.anomaly.rows import RowScores
 from fleetlens.anomaly.switches import MARGIN, Settling, learn_settling, near_switches
-from fleetlens.anomaly.tables import reporting, thinned
+from fleetlens.anomaly.tables import reporting
+from fleetlens.anomaly.transitions import transitions
 from fleetlens.compute import map_threads
+from fleetlens.series.sampling import evenly
 
 _FEWEST_ROWS = 20
 _FEWEST_SETTLED = 0.7
@@ -112,7 +113,7 @@ def _highs(surprise: np.ndarray, context: np.ndarray, n_regimes: int) -> np.ndar
 
 
 def _top_tenth(scores: np.ndarray) -> float:
-    return float(np.quantile(thinned(scores, 50_000), 1 - HIGH_SHARE)) if len(scores) else 0.0
+    return float(np.quantile(evenly(scores, 50_000), 1 - HIGH_SHARE)) if len(scores) else 0.0
 
 
 def _prevailing(suspicion: np.ndarray) -> np.ndarray:
@@ -140,7 +141,7 @@ def judge(baseline: Baseline, values: np.ndarray, rows: RowScores) -> Verdict:
     if baseline.rhythm and departures is not None:
         off_cycle = baseline.rhythm.scores(departures, len(values))
     scores = np.max([spe, t2, surprise, borrowed, suspicion, np.square(lasting)], axis=0).astype(np.float64)
-    passing = passages(
+    passing = transitions(
         baseline.models, values, rows.context, scores, baseline.settling.reach, baseline.briefest_visit
     )
     scores[passing] = np.minimum(scores[passing], _UNFLAGGED)

@@ -10,7 +10,7 @@ from scipy.ndimage import convolve1d
 
 from fleetlens.anomaly.model import Likelihoods
 from fleetlens.anomaly.predictor import MOST_LAGS
-from fleetlens.selection.filtering import filter_forward, smooth_backward
+from fleetlens.waic.filtering import filter_forward, smooth_backward
 
 # The prior: this share of rows is borrowed alone, and as many in stretches of this mean length.
 _SHARE, _STRETCH = 0.005, 20

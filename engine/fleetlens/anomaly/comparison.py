@@ -5,10 +5,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fleetlens.anomaly.moments import medians, robust_moments
-from fleetlens.anomaly.tables import learn_scale, thinned
+from fleetlens.anomaly.moments import robust_moments
+from fleetlens.anomaly.tables import learn_scale
 from fleetlens.compute import serial_blas
+from fleetlens.series.sampling import evenly
+from fleetlens.series.scale import medians
 from fleetlens.ticc import Ticc
+from fleetlens.ticc.graph import partial_correlations
 
 _ROWS_SAMPLED = 5_000
 _LEAST_STRENGTH = 0.2
@@ -41,7 +44,7 @@ def compare_regimes(frame: pd.DataFrame, regimes: Ticc, first: int, second: int)
     """
     graphs = [regimes.graph(label).query("lag > 0") for label in (first, second)]
     table = fitted_table(frame, regimes)
-    samples = [table[thinned(np.flatnonzero(regimes.labels_ == k), _ROWS_SAMPLED)] for k in (first, second)]
+    samples = [table[evenly(np.flatnonzero(regimes.labels_ == k), _ROWS_SAMPLED)] for k in (first, second)]
     for label, sample in zip((first, second), samples, strict=True):
         if not len(sample):
             raise ValueError(f"Regime {label} has no rows to compare.")
@@ -68,15 +71,9 @@ def fitted_table(frame: pd.DataFrame, regimes: Ticc) -> np.ndarray:
 
 def portray(values: np.ndarray) -> Portrait:
     """The portrait of ``values`` (rows, n), on the host's scale."""
-    mean, covariance, usual, _ = robust_moments(thinned(values, _ROWS_SAMPLED))
+    mean, covariance, usual, _ = robust_moments(evenly(values, _ROWS_SAMPLED))
     links = partial_correlations(np.linalg.inv(covariance))
     return Portrait(mean, np.sqrt(covariance.diagonal()), links, usual.sum())
-
-
-def partial_correlations(precision: np.ndarray) -> np.ndarray:
-    """Each pair's correlation given all other metrics, with zeros on the diagonal."""
-    scale = np.sqrt(precision.diagonal())
-    return np.where(np.eye(len(scale)), 0, -precision / np.outer(scale, scale))
 
 
 def shifts(before: Portrait, after: Portrait) -> np.ndarray:

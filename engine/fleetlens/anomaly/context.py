@@ -3,7 +3,7 @@
 import numpy as np
 
 from fleetlens.anomaly.switches import MARGIN
-from fleetlens.summaries.runs import runs
+from fleetlens.series.runs import runs
 
 # A visit is brief if it is this many times shorter than the two around it, and half of any normal one.
 _BRIEFER = 4

@@ -16,6 +16,7 @@ from fleetlens.anomaly.plain import check_components
 from fleetlens.anomaly.rows import score_rows
 from fleetlens.anomaly.stretches import flagged_stretches
 from fleetlens.anomaly.tables import learn_scale
+from fleetlens.arrays import Mask
 from fleetlens.compute import serial_blas
 from fleetlens.ticc import Ticc
 from fleetlens.validation import checked_table, column_names
@@ -74,7 +75,7 @@ class ContextualDetector(BaseEstimator):
         """One score for each of the consecutive rows ``x``, (steps,). The threshold is 1."""
         return self._judge(x)[2].scores
 
-    def is_anomalous(self, x: ArrayLike) -> np.ndarray:
+    def is_anomalous(self, x: ArrayLike) -> Mask:
         """Whether each row is over the threshold, (steps,)."""
         return self.anomaly_scores(x) > 1
 

@@ -1,18 +1,19 @@
 """From flagged stretches to events, each with its metrics, its broken dependencies and a sentence."""
 
 from collections.abc import Hashable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from fleetlens.anomaly import sentences
 from fleetlens.anomaly.baseline import Baseline, Verdict
-from fleetlens.anomaly.comparison import Portrait, links_only_in, partial_correlations, portray, shifts
+from fleetlens.anomaly.comparison import Portrait, links_only_in, portray, shifts
 from fleetlens.anomaly.model import RegimeModel
-from fleetlens.anomaly.moments import medians
-from fleetlens.anomaly.tables import thinned
 from fleetlens.compute import map_threads
+from fleetlens.series.sampling import evenly
+from fleetlens.series.scale import medians
+from fleetlens.ticc.graph import partial_correlations
 
 # From this many rows on, an event has statistics of its own, as a regime does.
 _LONG = 50
@@ -25,19 +26,22 @@ _STRAINED = 3.0
 _MOST_BROKEN = 3
 
 
+type EventKind = Literal["dependency", "level", "jump", "cycle", "new regime", "rare regime"]
+
+
 class Event(NamedTuple):
     start: int
     stop: int  # the row after the last
     regime: int
     score: float  # the highest of its rows
-    kind: str  # "dependency", "level", "jump", "cycle", "new regime" or "rare regime"
+    kind: EventKind
     contributions: pd.Series  # each metric's share, largest first
     broken: list[tuple[Hashable, Hashable]]  # the dependencies that broke, the metric at fault first
     sentence: str
 
 
-class Finding(NamedTuple):
-    kind: str
+class Diagnosis(NamedTuple):
+    kind: EventKind
     weights: np.ndarray
     broken: list[tuple[int, int]]
     sentence: str
@@ -56,14 +60,16 @@ def describe_events(
 
     def describe(stretch: list[int]) -> Event:
         start, stop = stretch
-        rows = thinned(start + np.flatnonzero(verdict.scores[start:stop] > 1), _ROWS_SAMPLED)
+        rows = evenly(start + np.flatnonzero(verdict.scores[start:stop] > 1), _ROWS_SAMPLED)
         regime = int(np.bincount(labels[rows]).argmax())
         model = baseline.models[int(np.bincount(verdict.context[rows]).argmax())]
         if np.median(verdict.off_cycle[rows] / verdict.scores[rows]) > 0.99:
             finding = _off_cycle(baseline, verdict, rows, words)
         elif regime not in baseline.models or stop - start >= _LONG:
-            kind = "new regime" if stop == len(values) or regime in baseline.models else "rare regime"
-            finding = _other_regime(kind, model, values[start:stop], words)
+            is_new = stop == len(values) or regime in baseline.models
+            finding = _other_regime(
+                "new regime" if is_new else "rare regime", model, values[start:stop], words
+            )
         else:
             finding = _odd_rows(model, values, verdict, rows, words)
         weights = finding.weights + 1e-12
@@ -92,7 +98,7 @@ def _blame(centred: np.ndarray, precision: np.ndarray) -> np.ndarray:
 
 def _odd_rows(
     model: RegimeModel, values: np.ndarray, verdict: Verdict, rows: np.ndarray, words: list[str]
-) -> Finding:
+) -> Diagnosis:
     centred = model.centred(values[rows])
     weights = _blame(centred, model.precision)
     lags = model.predictor.lags
@@ -112,10 +118,10 @@ def _odd_rows(
         culprit = broken[0][0]
         partners = [words[j] for i, j in broken if i == culprit]
         sentence = sentences.stopped_following(words[culprit], partners, peaks[culprit] if far else 0)
-        return Finding("dependency", weights, broken, sentence)
+        return Diagnosis("dependency", weights, broken, sentence)
     if far:
-        return Finding("level", weights, broken, sentences.out_of_range({words[i]: peaks[i] for i in far}))
-    return Finding("jump", weights, [], sentences.moved_oddly([words[i] for i in suspects]))
+        return Diagnosis("level", weights, broken, sentences.out_of_range({words[i]: peaks[i] for i in far}))
+    return Diagnosis("jump", weights, [], sentences.moved_oddly([words[i] for i in suspects]))
 
 
 def _strained_links(model: RegimeModel, centred: np.ndarray, suspects: list[int]) -> list[tuple[int, int]]:
@@ -140,10 +146,10 @@ def _strained_links(model: RegimeModel, centred: np.ndarray, suspects: list[int]
     return broken[:_MOST_BROKEN]
 
 
-def _other_regime(kind: str, model: RegimeModel, values: np.ndarray, words: list[str]) -> Finding:
+def _other_regime(kind: EventKind, model: RegimeModel, values: np.ndarray, words: list[str]) -> Diagnosis:
     before = Portrait(model.mean, model.spread, partial_correlations(model.precision), np.inf)
     after = portray(values)
-    weights = _blame(model.centred(thinned(values, _ROWS_SAMPLED)), model.precision)
+    weights = _blame(model.centred(evenly(values, _ROWS_SAMPLED)), model.precision)
 
     def by_blame(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
         return [(i, j) if weights[i] >= weights[j] else (j, i) for i, j in pairs[:_MOST_BROKEN]]
@@ -162,10 +168,10 @@ def _other_regime(kind: str, model: RegimeModel, values: np.ndarray, words: list
         [words[i] for i in np.argsort(-widening) if widening[i] >= _MOVED],
         words[weights.argmax()],
     )
-    return Finding(kind, weights, lost, sentence)
+    return Diagnosis(kind, weights, lost, sentence)
 
 
-def _off_cycle(baseline: Baseline, verdict: Verdict, rows: np.ndarray, words: list[str]) -> Finding:
+def _off_cycle(baseline: Baseline, verdict: Verdict, rows: np.ndarray, words: list[str]) -> Diagnosis:
     assert baseline.rhythm
     assert verdict.departures is not None
     departures = verdict.departures[np.minimum(rows // baseline.rhythm.frame, len(verdict.departures) - 1)]
@@ -173,4 +179,4 @@ def _off_cycle(baseline: Baseline, verdict: Verdict, rows: np.ndarray, words: li
     weights[baseline.rhythm.columns] = np.square(departures).mean(axis=0)
     signs[baseline.rhythm.columns] = medians(departures)
     moves = {words[i]: signs[i] for i in np.argsort(-weights) if weights[i] >= weights.max() / 3}
-    return Finding("cycle", weights, [], sentences.off_cycle(moves))
+    return Diagnosis("cycle", weights, [], sentences.off_cycle(moves))

@@ -9,7 +9,7 @@ from fleetlens.anomaly.baseline import Baseline, Verdict, calibrate, learn_model
 from fleetlens.anomaly.model import RegimeModel
 from fleetlens.anomaly.rows import RowScores, closest_regime, score_rows
 from fleetlens.anomaly.switches import MARGIN
-from fleetlens.summaries.runs import runs
+from fleetlens.series.runs import runs
 
 _ONSET = 3 * MARGIN
 # Half of normal rows score under 0.125, and half of the rows at the fringe of a regime under this.

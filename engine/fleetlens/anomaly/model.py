@@ -8,7 +8,7 @@ from fleetlens.anomaly.limits import Limit, far_quantile, limit_at, spike_reach
 from fleetlens.anomaly.moments import robust_moments
 from fleetlens.anomaly.predictor import Predictor, learn_predictor, surprises, unbroken
 from fleetlens.anomaly.subspace import Subspace, fill_gaps, principal_subspace
-from fleetlens.anomaly.tables import thinned
+from fleetlens.series.sampling import evenly
 
 _ROWS_SAMPLED = 10_000
 _STRETCH = 100
@@ -123,7 +123,7 @@ def _in_stretches(rows: np.ndarray) -> np.ndarray:
     if len(rows) <= _ROWS_SAMPLED:
         return rows
     stretches = rows[: len(rows) // _STRETCH * _STRETCH].reshape(-1, _STRETCH)
-    return thinned(stretches, _ROWS_SAMPLED // _STRETCH).ravel()
+    return evenly(stretches, _ROWS_SAMPLED // _STRETCH).ravel()
 
 
 def _independent_rows(components: np.ndarray) -> np.ndarray:

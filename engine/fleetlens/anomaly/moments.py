@@ -6,12 +6,12 @@ import numpy as np
 
 from fleetlens.anomaly.limits import far_quantile, habitual
 from fleetlens.anomaly.subspace import covariance_with_gaps, fill_gaps
-from fleetlens.anomaly.tables import thinned
+from fleetlens.series.sampling import evenly
+from fleetlens.series.scale import medians, spreads
 
 _ROWS_FOR_THE_CORE = 1_500
 _CORE_SHARE = 0.85
 _CONCENTRATION_STEPS = 3
-_MAD_TO_DEVIATION = 1.4826
 # Shares of each variance that are added, so that duplicate metrics and too few rows leave an inverse.
 _RIDGE = 1e-4
 _RIDGE_FOR_FEW_ROWS = 0.1
@@ -36,7 +36,7 @@ def robust_moments(sample: np.ndarray) -> Moments:
     Concentration steps (Rousseeuw and Van Driessen 1999) find a core, and every row within the core's limit
     then joins it.
     """
-    few = thinned(sample, _ROWS_FOR_THE_CORE).astype(np.float64)
+    few = evenly(sample, _ROWS_FOR_THE_CORE).astype(np.float64)
     mean = medians(few)
     spread = spreads(few - mean)
     least = np.where(spread > 0, spread / 2, _IDLE_SPREAD) ** 2
@@ -51,17 +51,6 @@ def robust_moments(sample: np.ndarray) -> Moments:
     mean, covariance, slack = _moments(sample[usual], least)
     habits = _spike_variances(sample - mean, covariance)
     return Moments(mean, covariance + np.diag(habits), usual, slack + habits)
-
-
-def medians(rows: np.ndarray) -> np.ndarray:
-    """Each column's median over the values that it has, or 0."""
-    counts = np.count_nonzero(~np.isnan(rows), axis=0)
-    return np.nan_to_num(np.sort(rows, axis=0)[counts // 2, np.arange(rows.shape[1])])
-
-
-def spreads(centred: np.ndarray) -> np.ndarray:
-    """Each column's standard deviation, from its median absolute value."""
-    return medians(abs(centred)) * _MAD_TO_DEVIATION
 
 
 def _moments(rows: np.ndarray, least: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

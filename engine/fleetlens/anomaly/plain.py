@@ -17,7 +17,8 @@ from fleetlens.anomaly.subspace import (
     fill_gaps,
     principal_subspace,
 )
-from fleetlens.anomaly.tables import Scale, learn_scale, reporting
+from fleetlens.anomaly.tables import Standardiser, learn_scale, reporting
+from fleetlens.arrays import Floats, Mask
 from fleetlens.compute import map_chunks, serial_blas
 from fleetlens.validation import checked_table
 
@@ -26,8 +27,8 @@ _MOST_CHANNELS = 2_000
 
 
 class Statistics(NamedTuple):
-    spe: np.ndarray
-    t2: np.ndarray
+    spe: Floats
+    t2: Floats
 
 
 class SubspaceDetector(BaseEstimator):
@@ -48,7 +49,7 @@ class SubspaceDetector(BaseEstimator):
     spe_threshold_, t2_threshold_ : set on the normal data, never on the data being scored.
     """
 
-    _scale: Scale
+    _scale: Standardiser
     _subspace: Subspace
     spe_threshold_: float
     t2_threshold_: float
@@ -92,11 +93,11 @@ class SubspaceDetector(BaseEstimator):
         spe, t2 = self.statistics(x)
         return np.maximum(spe / self.spe_threshold_, t2 / self.t2_threshold_)
 
-    def is_anomalous(self, x: ArrayLike) -> np.ndarray:
+    def is_anomalous(self, x: ArrayLike) -> Mask:
         """Whether each row is over either threshold, (steps,)."""
         return self.anomaly_scores(x) > 1
 
-    def contributions(self, x: ArrayLike) -> np.ndarray | pd.DataFrame:
+    def contributions(self, x: ArrayLike) -> Floats | pd.DataFrame:
         """Each channel's part of each row's SPE, (steps, channels); a DataFrame if ``x`` is one."""
         centred = self._centred(x)
         with serial_blas():

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetlens.anomaly.tables import thinned
+from fleetlens.series.sampling import evenly
 
 MOST_LAGS = 4
 _ROWS_A_COEFFICIENT = 15
@@ -74,7 +74,7 @@ def learn_predictor(
     for most in range(min(MOST_LAGS, len(rows) - 1), 0, -1):
         if len(starts := unbroken(rows, usual, most + 1)) < _ROWS_A_COEFFICIENT * n * most:
             continue
-        windows = _stack(centred, thinned(starts, _WINDOWS_SAMPLED), most + 1).astype(np.float64)
+        windows = _stack(centred, evenly(starts, _WINDOWS_SAMPLED), most + 1).astype(np.float64)
         covariance = windows.T @ windows / len(windows) + np.diag(np.tile(slack, most + 1))
         # The Cholesky factor's diagonal holds each value's deviation given all the values before it.
         volumes = 2 * np.log(np.linalg.cholesky(covariance).diagonal()).reshape(-1, n).sum(axis=1)

@@ -13,6 +13,7 @@ from fleetlens.anomaly.incidents import Lesson, flag_whole_visits, learn
 from fleetlens.anomaly.rows import RowScores, score_rows
 from fleetlens.anomaly.stretches import flagged_stretches
 from fleetlens.anomaly.tables import learn_scale, reporting
+from fleetlens.arrays import Floats
 from fleetlens.compute import serial_blas
 from fleetlens.ticc import Ticc
 
@@ -24,10 +25,10 @@ _SHORTEST_REFERENCE = 20
 
 
 class Review(NamedTuple):
-    scores: np.ndarray  # (steps,), with 1 as the threshold
+    scores: Floats  # (steps,), with 1 as the threshold
     events: list[Event]  # the weightiest first, and `MOST_EVENTS` at most
-    spe: np.ndarray  # (steps,), with 1 as the threshold in the row's regime
-    t2: np.ndarray  # the same
+    spe: Floats  # (steps,), with 1 as the threshold in the row's regime
+    t2: Floats  # the same
     spectra: dict[int, tuple[np.ndarray, int]]  # by regime: cumulative shares of variance, components kept
 
 

@@ -7,7 +7,7 @@ from scipy import fft
 from scipy.ndimage import median_filter
 
 from fleetlens.anomaly.limits import HEADROOM, Limit, gaussian_reach, habitual, limit_at
-from fleetlens.anomaly.moments import medians, spreads
+from fleetlens.series.scale import medians, spreads
 
 _FEWEST_CYCLES = 4
 _SHORTEST_PERIOD = 16

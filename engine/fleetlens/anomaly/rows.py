@@ -7,9 +7,10 @@ import numpy as np
 from fleetlens.anomaly.borrowing import borrowing_evidence
 from fleetlens.anomaly.model import Likelihoods, RegimeModel
 from fleetlens.anomaly.switches import MARGIN, near_switches
-from fleetlens.anomaly.tables import reporting, thinned
+from fleetlens.anomaly.tables import reporting
 from fleetlens.compute import map_chunks
-from fleetlens.summaries.runs import runs
+from fleetlens.series.runs import runs
+from fleetlens.series.sampling import evenly
 
 _ROWS_A_TASK = 8_192
 
@@ -72,5 +73,5 @@ def _against_other_regimes(
 
 def closest_regime(models: dict[int, RegimeModel], values: np.ndarray) -> int:
     """The regime in which most of the rows ``values`` are least odd."""
-    sample = thinned(values, 200)
+    sample = evenly(values, 200)
     return min(models, key=lambda label: float(np.median(models[label].scores(sample)[:2].max(axis=0))))

@@ -2,6 +2,8 @@
 
 from itertools import product
 
+from fleetlens.text.lists import listing
+
 _MOST_NAMED = 3
 
 Pair = tuple[str, str]
@@ -9,7 +11,7 @@ Pair = tuple[str, str]
 
 def stopped_following(metric: str, partners: list[str], move: float) -> str:
     how = f"{'rose' if move > 0 else 'fell'} and " if move else ""
-    return f"{metric} {how}stopped following {_listed(partners)}"
+    return f"{metric} {how}stopped following {listing(partners, prose=True)}"
 
 
 def out_of_range(moves: dict[str, float]) -> str:
@@ -21,7 +23,7 @@ def off_cycle(moves: dict[str, float]) -> str:
 
 
 def moved_oddly(metrics: list[str]) -> str:
-    return f"{_listed(metrics)} moved in an unusual way"
+    return f"{listing(metrics, prose=True)} moved in an unusual way"
 
 
 def other_regime(
@@ -30,7 +32,9 @@ def other_regime(
     """What sets a new or rare regime apart. ``suspect`` is named if nothing else is."""
     changes = [part for part in (_both_ways(moves, "rose", "fell"), _rewiring(lost, gained)) if part]
     if not changes:
-        changes = [f"{_listed(wider)} varied more than usual" if wider else moved_oddly([suspect])]
+        changes = [
+            f"{listing(wider, prose=True)} varied more than usual" if wider else moved_oddly([suspect])
+        ]
     return f"a {kind} {'began' if kind == 'new regime' else 'came and went'}: {', and '.join(changes)}"
 
 
@@ -50,13 +54,7 @@ def _both_ways(moves: dict[str, float], up: str, down: str) -> str:
     risen = [metric for metric, move in moves.items() if move > 0]
     fallen = [metric for metric, move in moves.items() if move <= 0]
     return " while ".join(
-        f"{_listed(metrics)} {verb.format(its='its' if len(metrics) == 1 else 'their')}"
+        f"{listing(metrics, prose=True)} {verb.format(its='its' if len(metrics) == 1 else 'their')}"
         for metrics, verb in ((risen, up), (fallen, down))
         if metrics
     )
-
-
-def _listed(metrics: list[str]) -> str:
-    if len(metrics) > _MOST_NAMED:
-        metrics = [*metrics[: _MOST_NAMED - 1], f"{len(metrics) - _MOST_NAMED + 1} other metrics"]
-    return f"{', '.join(metrics[:-1])} and {metrics[-1]}" if len(metrics) > 1 else metrics[0]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fleetlens.summaries.runs import runs
+from fleetlens.series.runs import runs
 
 _GAP = 5
 

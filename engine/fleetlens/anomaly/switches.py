@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetlens.anomaly.limits import HEADROOM
-from fleetlens.anomaly.tables import thinned
+from fleetlens.series.sampling import evenly
 
 # Within this many rows of a switch, a row may belong to either side.
 MARGIN = 10
@@ -36,7 +36,7 @@ def learn_settling(scores: np.ndarray, labels: np.ndarray, normal: np.ndarray) -
     switches = np.flatnonzero((labels[1:] != labels[:-1]) & normal[1:] & normal[:-1])
     if not len(switches):
         return Settling(MARGIN, HEADROOM)
-    switches, offsets = thinned(switches, _SWITCHES_SAMPLED)[:, None], np.arange(LONGEST_SETTLING)
+    switches, offsets = evenly(switches, _SWITCHES_SAMPLED)[:, None], np.arange(LONGEST_SETTLING)
     sides = scores.take([switches - offsets, switches + 1 + offsets], mode="clip")
     # The upper quartile, as some switches are harder than others and a few may be anomalies.
     calm = np.quantile(sides, 0.75, axis=1, method="lower").max(axis=0) < _CALM

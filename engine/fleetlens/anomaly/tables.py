@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetlens.compute import map_chunks, map_threads
+from fleetlens.series.scale import central_range
 
-_ROWS_SAMPLED = 20_000
 _ROWS_A_TASK = 16_384
 _ROUNDING = 1e-12
 # A constant metric has no scale, so any move away from its value counts as this many deviations.
@@ -15,7 +15,7 @@ _MOVED = 30.0
 _FARTHEST = 1e9
 
 
-class Scale(NamedTuple):
+class Standardiser(NamedTuple):
     """Each column's centre and spread, (n,). The spread is 0 if it is constant and NaN if it is empty."""
 
     centre: np.ndarray
@@ -42,16 +42,16 @@ class Scale(NamedTuple):
         return out
 
 
-def learn_scale(table: np.ndarray, *, robust: bool) -> Scale:
+def learn_scale(table: np.ndarray, *, robust: bool) -> Standardiser:
     """Means and standard deviations, or if ``robust``, medians and a quarter of the central 95%."""
-    return Scale(
+    return Standardiser(
         *np.array(map_threads(lambda j: _centre_and_spread(table[:, j], robust), range(table.shape[1]))).T
     )
 
 
 def _centre_and_spread(column: np.ndarray, robust: bool) -> tuple[float, float]:
-    if robust and len(sample := _finite(thinned(column, _ROWS_SAMPLED))):
-        low, middle, high = np.quantile(sample, [0.025, 0.5, 0.975], method="nearest")
+    if robust:
+        low, middle, high = central_range(column)
         if high - low > _ROUNDING * abs(middle):
             return middle, (high - low) / 4
     if not len(values := _finite(column)):
@@ -74,11 +74,3 @@ def reporting(values: np.ndarray) -> np.ndarray:
     """Whether each row has any value."""
     missing = np.isnan(values)
     return ~missing.all(axis=1) if missing.any() else np.ones(len(values), bool)
-
-
-def thinned(rows: np.ndarray, most: int) -> np.ndarray:
-    """Up to ``most`` of ``rows``, in order. They are unevenly spaced, so as not to lock on to a cycle."""
-    if len(rows) <= most:
-        return rows
-    edges = np.arange(most + 1) * len(rows) // most
-    return rows[np.random.default_rng(0).integers(edges[:-1], edges[1:])]

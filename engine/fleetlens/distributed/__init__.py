@@ -1,1 +1,1 @@
-"""Whole fleets on Dask: reading a partitioned data set, and segmenting every host."""
+"""All that knows Dask. Only `dispatch` can be imported without it."""

@@ -4,7 +4,6 @@ Both halves go through the ordinary reader. Here it gets the names and attribute
 place of its values, so its answer says where every series lies. On the workers it gets the values alone.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
@@ -17,43 +16,30 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from fleetlens.distributed.tasks import as_task, compute, run_alone
 from fleetlens.fleet import Fleet
-from fleetlens.io import parquet
-from fleetlens.io.assemble import Assembly, assemble
+from fleetlens.io.assembly.assemble import Assembly, assemble
 from fleetlens.io.errors import NoValues, Unreadable, naming, quoted
-from fleetlens.io.files import name_of, stem_of
-from fleetlens.io.layouts import TableReader
+from fleetlens.io.formats import parquet
+from fleetlens.io.formats.files import name_of, stem_of
+from fleetlens.io.guessing.layouts import TableReader
+from fleetlens.io.guessing.plan import Layout, Plan
+from fleetlens.io.guessing.roles import plan_for
 from fleetlens.io.options import ReadOptions, check
-from fleetlens.io.plan import Layout, Plan
+from fleetlens.io.parsing.table import Table
 from fleetlens.io.reader import read_plan
-from fleetlens.io.roles import plan_for
-from fleetlens.io.table import Table
-from fleetlens.names import unknown_name
 from fleetlens.receipt import Receipt
-from fleetlens.workers.tasks import as_task, compute, run_alone
+from fleetlens.text.lists import unknown_name
 
 
-class SpreadFleet(Fleet):
-    """A fleet whose values are Dask arrays."""
-
-    def __init__(self, values: Mapping[str, Any], **details: Any) -> None:
-        super().__init__({name: np.broadcast_to(np.nan, a.shape) for name, a in values.items()}, **details)
-        self._values = dict(values)
-
-
-def spread(fleet: Fleet) -> SpreadFleet:
+def spread(fleet: Fleet) -> Fleet:
     """A fleet from this machine's memory, to be worked on by the cluster."""
-    return SpreadFleet(
-        {metric: da.from_array(fleet.values(metric), ("auto", -1), name=False) for metric in fleet.metrics},
-        ids=fleet.ids,
-        times=fleet.times,
-        attributes=fleet.attributes,
-        units=fleet.units,
-        receipt=fleet.receipt,
+    return fleet.with_values(
+        {metric: da.from_array(fleet.values(metric), ("auto", -1), name=False) for metric in fleet.metrics}
     )
 
 
-def read_partitioned(folder: str | PathLike[str], **options: Unpack[ReadOptions]) -> SpreadFleet:
+def read_partitioned(folder: str | PathLike[str], **options: Unpack[ReadOptions]) -> Fleet:
     """As `fleetlens.read` on a folder of Parquet files, which every worker must see under the same path."""
     check(options)
     name, path = name_of(folder), Path(folder).resolve()
@@ -79,9 +65,7 @@ def read_partitioned(folder: str | PathLike[str], **options: Unpack[ReadOptions]
     units = {metric: unit for probe in probes for metric, unit in probe.units.items()}
     counters = tuple(metric for probe in probes for metric in probe.receipt.counters)
     receipt = replace(index.receipt, zone=probe.receipt.zone, counters=counters, gaps=None, layout=None)
-    return SpreadFleet(
-        values, ids=index.ids, times=probe.times, attributes=index.attributes, units=units, receipt=receipt
-    )
+    return index.with_values(values, times=probe.times, units=units, receipt=receipt)
 
 
 def _survey(folder: Path) -> tuple[dict[Path, int], pa.Schema]:

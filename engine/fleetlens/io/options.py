@@ -8,20 +8,18 @@ from zoneinfo import available_timezones
 
 import pandas as pd
 
-from fleetlens.names import unknown_name
+from fleetlens.text.lists import unknown_name
 
-type Source = str | PathLike[str] | pd.DataFrame
+type Readable = str | PathLike[str] | pd.DataFrame
 
 ROLES = ("time", "host", "metric", "value", "attribute", "ignore")
 
 
-class ReadOptions(TypedDict, total=False):
-    """The keyword options of `read`. None, like leaving one out, lets the file decide."""
+class PlainOptions(TypedDict, total=False):
+    """The options that are plain data, and so can be stored."""
 
     columns: Literal["hosts", "metrics"] | None
     """What the value columns are, in a table with a row for each time."""
-    inventory: Source | None
-    """A table of attributes with a row for each host."""
     zone: str | None
     """The IANA zone of times that give none, and in which to show all times."""
     roles: Mapping[str, str] | None
@@ -38,6 +36,13 @@ class ReadOptions(TypedDict, total=False):
     """The encoding of text files."""
     counters: Sequence[str] | None
     """Exactly the metrics to turn into rates."""
+
+
+class ReadOptions(PlainOptions, total=False):
+    """The keyword options of `read`. None, like leaving one out, lets the file decide."""
+
+    inventory: Readable | None
+    """A table of attributes with a row for each host."""
 
 
 _CHOICES = {"columns": ("hosts", "metrics"), "date_order": ("dmy", "mdy", "ymd"), "decimal": (".", ",")}

@@ -9,21 +9,23 @@ import pandas as pd
 
 from fleetlens import progress
 from fleetlens.fleet import Fleet
-from fleetlens.io import inventory, parquet
-from fleetlens.io.assemble import assemble
+from fleetlens.io.assembly import inventory
+from fleetlens.io.assembly.assemble import assemble
+from fleetlens.io.assembly.series import Part
 from fleetlens.io.errors import Unreadable, naming
-from fleetlens.io.files import distinct_stems, load, name_of
-from fleetlens.io.layouts import TableReader
-from fleetlens.io.options import ReadOptions, Source, check
-from fleetlens.io.plan import Plan
-from fleetlens.io.prometheus import Reply, part_of
-from fleetlens.io.roles import plan_for
-from fleetlens.io.series import Part
-from fleetlens.io.table import Table
-from fleetlens.names import listing, unknown_name
+from fleetlens.io.formats import parquet
+from fleetlens.io.formats.files import distinct_stems, load, name_of
+from fleetlens.io.formats.prometheus import Reply, part_of
+from fleetlens.io.guessing.layouts import TableReader
+from fleetlens.io.guessing.plan import Plan
+from fleetlens.io.guessing.roles import plan_for
+from fleetlens.io.options import Readable, ReadOptions, check
+from fleetlens.io.parsing.table import Table
+from fleetlens.io.parsing.words import member
+from fleetlens.text.lists import listing, unknown_name
 
 
-def read(source: Source | Sequence[Source], **options: Unpack[ReadOptions]) -> Fleet:
+def read(source: Readable | Sequence[Readable], **options: Unpack[ReadOptions]) -> Fleet:
     """Read files or DataFrames as one fleet, whose receipt says what was understood.
 
     Parameters
@@ -137,6 +139,9 @@ class _Reading:
             times=assembly.times,
             attributes=assembly.attributes,
             units=assembly.units,
+            member=member(
+                [receipt.host_label, *(name for name, role in self.roles.items() if role == "host")]
+            ),
             receipt=receipt,
         )
 

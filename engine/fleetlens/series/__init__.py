@@ -1,1 +1,1 @@
-"""Kernels that look at each series on its own: edges, ramps, teeth, stalls and pooled courses."""
+"""What several methods need, once: sampling, robust scale, gaps, runs, and locating a change."""

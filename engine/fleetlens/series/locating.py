@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fleetlens.summaries.profiles import percentiles
+from fleetlens.series.scale import percentiles
 
 
 def median_course(series: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fleetlens.compute import kernel
+from fleetlens.series.gaps import known_mean
 
 DEPTH = 16  # series that count at each step
 N_PROBES = 9
@@ -23,7 +24,7 @@ def pooled_courses(series: np.ndarray, rows: np.ndarray, bounds: np.ndarray, cen
         table[:], counts[:] = np.inf, 0
         n_open, n_used, n_even, level = n_steps, 0, 0, 0.0
         for row in rows[bounds[pool] : bounds[pool + 1]]:
-            values, mean = series[row], _known_mean(series[row]) if centre else np.float32(0)
+            values, mean = series[row], np.float32(known_mean(series[row]) if centre else 0)
             if abs(mean) < np.inf:
                 n_used, level = n_used + 1, level + float(mean)
                 if n_even == n_used - 1 and _is_whole(
@@ -58,16 +59,6 @@ def pooled_courses(series: np.ndarray, rows: np.ndarray, bounds: np.ndarray, cen
 @kernel
 def _is_whole(values: np.ndarray) -> bool:
     return bool(abs(values.sum()) < np.inf)
-
-
-@kernel
-def _known_mean(values: np.ndarray) -> np.float32:
-    total, count = np.float32(0), 0
-    for index in range(len(values)):
-        known = abs(values[index]) < np.inf
-        total += values[index] if known else np.float32(0)
-        count += known
-    return total / np.float32(count)
 
 
 @kernel

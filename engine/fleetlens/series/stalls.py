@@ -3,7 +3,7 @@
 import numpy as np
 
 from fleetlens.compute import kernel
-from fleetlens.series.teeth import SUDDEN
+from fleetlens.series.sawtooth import SUDDEN
 
 
 @kernel

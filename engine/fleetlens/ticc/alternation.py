@@ -7,7 +7,7 @@ import numpy as np
 
 from fleetlens import progress
 from fleetlens.compute import map_threads
-from fleetlens.summaries.runs import runs
+from fleetlens.series.runs import runs
 from fleetlens.ticc.assignment import Regime, cheapest_path, row_costs
 from fleetlens.ticc.lasso import toeplitz_lasso
 from fleetlens.ticc.windows import Series, mean_and_covariance, regime_moments

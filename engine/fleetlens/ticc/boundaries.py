@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fleetlens.summaries.runs import runs
+from fleetlens.series.runs import runs
 from fleetlens.ticc.assignment import Regime
 from fleetlens.ticc.windows import Series, stacked
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetlens.selection.gibbs import Sampler
-from fleetlens.selection.hidden_markov import fit_hidden_markov
 from fleetlens.ticc.alternation import Fit
 from fleetlens.ticc.assignment import cheapest_path
 from fleetlens.ticc.excerpts import excerpt, sampler_rows
 from fleetlens.ticc.windows import Series, regime_moments
+from fleetlens.waic.gibbs import Sampler
+from fleetlens.waic.hidden_markov import fit_hidden_markov
 
 _ROWS_TRIED = 4_000
 _FEWEST_ROWS_A_REGIME = 20

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetlens.compute import map_chunks, map_threads
-from fleetlens.ticc.mending import mend, usual_range
+from fleetlens.series.scale import central_range
+from fleetlens.ticc.cleaning import clean
 from fleetlens.ticc.windows import Series, make_series
 
 _ROWS_A_TASK = 20_000
@@ -58,7 +59,7 @@ def apply_channels(x: np.ndarray, scalings: list[Scaling], bounds: np.ndarray, w
     def fill(channel: int) -> None:
         column, low, high, mean, deviation = scalings[channel]
         raw = x[:, column].astype(np.float64)
-        gaps[channel] = mend(raw, low, high, bounds, window)
+        gaps[channel] = clean(raw, low, high, bounds, window)
         raw[gaps[channel]] = mean
         values[channel] = np.clip((raw - mean) / deviation, -_FARTHEST, _FARTHEST)
 
@@ -77,8 +78,8 @@ def _learn_scaling(
         return "no values"
     if _alike(seen.min(), seen.max()):
         return "constant"
-    low, high = usual_range(seen)
-    gaps[:] = mend(raw, low, high, bounds, window)
+    low, _, high = central_range(seen)
+    gaps[:] = clean(raw, low, high, bounds, window)
     seen = raw[~gaps] if gaps.any() else raw
     if not len(seen):
         return "too many gaps"

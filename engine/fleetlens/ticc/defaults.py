@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fleetlens.summaries.runs import runs
+from fleetlens.series.runs import runs
 from fleetlens.ticc.alternation import Fit
 from fleetlens.ticc.assignment import cheapest_path
 from fleetlens.ticc.boundaries import sharpened

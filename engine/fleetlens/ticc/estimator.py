@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from fleetlens.arrays import Integers
 from fleetlens.compute import serial_blas
 from fleetlens.ticc import graph
 from fleetlens.ticc.alternation import ROUGH, Fit, Penalties, update_and_assign
@@ -101,7 +102,7 @@ class Ticc(ClusterMixin, BaseEstimator):
         self.channels_ = [names[scaling.column] for scaling in scalings]
         return self._publish(fit, penalties)
 
-    def predict(self, x: ArrayLike, lengths: ArrayLike | None = None) -> np.ndarray:
+    def predict(self, x: ArrayLike, lengths: ArrayLike | None = None) -> Integers:
         """The regime of each row of new data with the same columns, (steps,)."""
         check_is_fitted(self)
         table = self._table(x, reset=False)
@@ -111,7 +112,7 @@ class Ticc(ClusterMixin, BaseEstimator):
             costs = row_costs(series, self._fit.regimes, self.sparsity_)
         return self._labels(series, costs, self.switch_penalty_)
 
-    def resegment(self, switch_penalty: float) -> np.ndarray:
+    def resegment(self, switch_penalty: float) -> Integers:
         """The fitted rows' labels under the fitted regimes and another β. The estimator does not change."""
         check_is_fitted(self)
         return self._labels(self._series, self._fit.costs, _switch_penalty(switch_penalty))

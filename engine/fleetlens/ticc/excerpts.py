@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fleetlens.selection.gibbs import Rows
 from fleetlens.ticc.windows import Series, stacked
+from fleetlens.waic.gibbs import Observations
 
 _STRETCH = 250
 _LEAST_JITTER = 0.05
@@ -30,7 +30,7 @@ def excerpt(series: Series, n_rows: int, groups: np.ndarray) -> tuple[Series, np
     return Series(values, usable, usable & series.steady[needed], bounds, series.window, []), groups[needed]
 
 
-def sampler_rows(series: Series, seed: int) -> Rows:
+def sampler_rows(series: Series, seed: int) -> Observations:
     """The window of each usable row of ``series``, with `_jitter` added."""
     noise = np.random.default_rng(seed).standard_normal(series.values.shape, np.float32)
     noise *= np.array([[_jitter(channel)] for channel in series.values], np.float32)
@@ -38,7 +38,7 @@ def sampler_rows(series: Series, seed: int) -> Rows:
     chunks = stacked(series._replace(values=series.values + noise), rows)
     windows = np.concatenate([np.roll(chunk, 1, axis=1) for _, chunk in chunks], dtype=np.float32)
     starts = (np.diff(rows, prepend=-2) > 1) | np.isin(rows, series.bounds)
-    return Rows(windows, len(series.values), starts)
+    return Observations(windows, len(series.values), starts)
 
 
 def _jitter(channel: np.ndarray) -> float:

@@ -4,21 +4,21 @@ from typing import Literal
 
 import numpy as np
 
-from fleetlens.selection.choice import Selection, nothing_to_choose
 from fleetlens.ticc import defaults
 from fleetlens.ticc.alternation import FINE, Fit, Penalties, alternate, by_first_appearance
 from fleetlens.ticc.assignment import Regime
 from fleetlens.ticc.candidates import Candidates
 from fleetlens.ticc.lasso import Solution
-from fleetlens.ticc.selection import select, select_quickly
+from fleetlens.ticc.regime_count import select, select_quickly
 from fleetlens.ticc.windows import Series
+from fleetlens.waic.choice import Choice, nothing_to_choose
 
 RegimeCount = int | Literal["auto", "quick"]
 
 
 def fit_regimes(
     series: Series, n_regimes: RegimeCount, sparsity: float | None, switch_penalty: float | None, seed: int
-) -> tuple[Fit, Penalties, Selection | None]:
+) -> tuple[Fit, Penalties, Choice | None]:
     """Fit ``series``, deriving from it whichever of λ and β is None."""
     if sparsity is None:
         sparsity = defaults.automatic_sparsity(series)

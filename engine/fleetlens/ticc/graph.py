@@ -8,7 +8,7 @@ import pandas as pd
 
 def edges(precision: np.ndarray, channels: Sequence[Hashable], window: int) -> pd.DataFrame:
     """The non-zero partial correlations of a block-Toeplitz precision, strongest first."""
-    strengths = _partial_correlations(precision, window)
+    strengths = _by_lag(precision, window)
     source, lag, target = np.nonzero(strengths)
     names = pd.Index(channels)
     table = pd.DataFrame(
@@ -28,7 +28,7 @@ def betweenness(precision: np.ndarray, channels: Sequence[Hashable], window: int
     Two channels are neighbours if they have an edge at any lag. All sources advance together, a row each.
     """
     n = len(channels)
-    linked = _partial_correlations(precision, window).any(axis=1)
+    linked = _by_lag(precision, window).any(axis=1)
     adjacency = (linked | linked.T).astype(float)
     paths = frontier = np.eye(n)
     levels = []
@@ -44,8 +44,13 @@ def betweenness(precision: np.ndarray, channels: Sequence[Hashable], window: int
     )
 
 
-def _partial_correlations(precision: np.ndarray, window: int) -> np.ndarray:
-    """Indexed [source, lag, target], with each pair at lag 0 once."""
-    n = len(precision) // window
+def partial_correlations(precision: np.ndarray) -> np.ndarray:
+    """Each pair's correlation given all other metrics, with zeros on the diagonal."""
     scale = np.sqrt(precision.diagonal())
-    return np.triu(-precision[:n] / np.outer(scale[:n], scale), 1).reshape(n, window, n)
+    return np.where(np.eye(len(scale)), 0, -precision / np.outer(scale, scale))
+
+
+def _by_lag(precision: np.ndarray, window: int) -> np.ndarray:
+    """The partial correlations, indexed [source, lag, target], with each pair at lag 0 once."""
+    n = len(precision) // window
+    return np.triu(partial_correlations(precision)[:n]).reshape(n, window, n)

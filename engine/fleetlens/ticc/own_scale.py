@@ -7,7 +7,7 @@ it erases every edge of a regime that is quiet beside another, or beside the ste
 import numpy as np
 
 from fleetlens.compute import map_threads
-from fleetlens.summaries.runs import runs
+from fleetlens.series.runs import runs
 from fleetlens.ticc.alternation import FINE, Fit
 from fleetlens.ticc.defaults import automatic_sparsity, chance_correlation
 from fleetlens.ticc.lasso import toeplitz_lasso

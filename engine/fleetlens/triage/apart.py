@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 
 from fleetlens.series.pooling import offsets_from, pooled_courses, scatters
-from fleetlens.summaries.profiles import evenly
+from fleetlens.series.sampling import evenly
 from fleetlens.triage.categories import PLACES
-from fleetlens.triage.leads import Lead
+from fleetlens.triage.kinds import Kind
 from fleetlens.triage.population import LEAST_SCATTER, Population, Signal
 from fleetlens.triage.roles import rows_by_code
 from fleetlens.triage.sizes import Size
+from fleetlens.triage.symptoms import Symptom
 
 RARE = 0.04
 _FEWEST_PEERS = 5
@@ -23,7 +24,7 @@ def is_rare(n_rows: int, n_hosts: int) -> bool:
     return n_rows <= max(RARE * n_hosts, min(n_hosts // 5, 3), 1)
 
 
-class Comparison:
+class RoleComparison:
     """Sets every host beside the others of its role that lived at the same time."""
 
     def __init__(self, population: Population) -> None:
@@ -36,16 +37,16 @@ class Comparison:
             np.cumsum([0, *map(len, samples)]),
         )
 
-    def leads(self, signal: Signal, sensitivity: float) -> list[Lead]:
+    def symptoms(self, signal: Signal, sensitivity: float) -> list[Symptom]:
         """The rare or explained hosts that run high, and those that run low."""
         if len(self._sampled) < _FEWEST_PEERS:
             return []
         scores, kept, offsets, levels, _ = self._scores(signal)
         found = (
-            self._lead(signal, sign * sensitivity * scores, sign * kept > 0, offsets, levels)
+            self._symptom(signal, sign * sensitivity * scores, sign * kept > 0, offsets, levels)
             for sign in (1, -1)
         )
-        return [lead for lead in found if lead and self._among_alike(lead.rows)]
+        return [symptom for symptom in found if symptom and self._among_alike(symptom.rows)]
 
     def _scores(self, signal: Signal) -> tuple[np.ndarray, ...]:
         """By host: the offset in scatters, the side that it keeps to, the offset, the level, the scatter."""
@@ -84,9 +85,9 @@ class Comparison:
         shares = shares[~np.isnan(shares)]
         return bool(len(shares)) and bool(np.median(shares) <= _WIDEST_SCATTER)
 
-    def _lead(
+    def _symptom(
         self, signal: Signal, scores: np.ndarray, kept: np.ndarray, offsets: np.ndarray, levels: np.ndarray
-    ) -> Lead | None:
+    ) -> Symptom | None:
         turnover, n_steps = self._population.turnover, signal.clock.n_steps
         suspects = np.flatnonzero((scores > _SUSPECT) & kept)
         if np.sum(scores[suspects] ** 2) < self._certain**2:
@@ -99,18 +100,18 @@ class Comparison:
         size = Size(
             float(np.median(levels[rows])), float(np.median(levels[rows] + offsets[rows])), lasts=True
         )
-        lead = Lead("apart", signal.metric, rows, strength, shape="newcomers", size=size, precedence=-1)
+        symptom = Symptom("apart", signal.metric, rows, strength, shape="newcomers", size=size, precedence=-1)
         transient, onset, end = (
             turnover.transient[rows].any(),
             int(turnover.starts[rows].min()),
             int(turnover.stops[rows].max()),
         )
         if not turnover.new[rows].all() or onset < signal.clock.block:
-            return lead if transient else lead._replace(shape="level", precedence=np.inf)
+            return symptom if transient else symptom._replace(shape="level", precedence=np.inf)
         over = n_steps - end > transient * np.median((turnover.stops - turnover.starts)[rows])
-        kind = "rose" if np.median(offsets[rows]) > 0 else "fell"
+        kind: Kind = "rose" if np.median(offsets[rows]) > 0 else "fell"
         among = np.flatnonzero((turnover.stops > onset) & (turnover.starts < end))
-        return lead._replace(kind=kind, onset=onset, end=end if over else None, among=among)
+        return symptom._replace(kind=kind, onset=onset, end=end if over else None, among=among)
 
     def _isolated(self, suspects: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """The few long-lived hosts that are far out, if a gap parts them from the rest of their roles."""

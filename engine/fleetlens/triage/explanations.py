@@ -10,10 +10,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
+from fleetlens.arrays import Mask
 from fleetlens.compute import map_threads
-from fleetlens.names import unknown_name
+from fleetlens.fleet import chosen_rows
+from fleetlens.text.lists import unknown_name
 from fleetlens.triage.categories import Category, encode, is_identifier, to_category
-from fleetlens.triage.search import Rule, Search, Table
+from fleetlens.triage.search import CodedTable, Rule, Search
 from fleetlens.triage.splits import gain
 
 Condition = Mapping[Hashable, Any]
@@ -49,7 +51,7 @@ def explain(attributes: pd.DataFrame, selected: ArrayLike) -> pd.DataFrame:
     match, ``fine`` and ``rest`` the others. ``p_value`` allows for every condition that could have been
     tried. ``alike`` lists conditions that this data cannot tell apart from it.
     """
-    return Explainer(attributes).explain(_selected_rows(attributes.index, selected))
+    return Explainer(attributes).explain(chosen_rows(attributes.index, selected))
 
 
 class Explainer:
@@ -61,7 +63,7 @@ class Explainer:
         self._codings = dict(zip(columns, map_threads(encode, list(columns.values())), strict=True))
         self._causes = [name for name, coding in self._codings.items() if not is_identifier(coding)]
         causes = [self._codings[name] for name in self._causes]
-        self._table = Table(
+        self._table = CodedTable(
             np.array([coding.codes for coding in causes], np.int32),
             np.array([len(coding.values) for coding in causes]),
             np.array([coding.numbers is not None for coding in causes]),
@@ -84,14 +86,16 @@ class Explainer:
             records = [self._record(search, rule, rules) for rule in self._telling(search, rules)]
         return pd.DataFrame(records, columns=list(_COLUMNS)).astype(_COLUMNS)
 
-    def matches(self, condition: Condition) -> np.ndarray:
+    def matches(self, condition: Condition) -> Mask:
         """Whether each host meets a condition."""
         mask = np.ones(self._n_hosts, bool)
         for name, wanted in condition.items():
             if name not in self._codings:
                 raise unknown_name("attribute", name, list(map(str, self._codings)))
             codes, values, numbers = self._codings[name]
-            if not isinstance(wanted, pd.Interval):
+            if isinstance(wanted, str):  # perhaps a date, as a link holds it
+                fits = (values.map(str) if values.dtype == object else values) == wanted
+            elif not isinstance(wanted, pd.Interval):
                 fits = np.zeros(len(values), bool) if pd.isna(wanted) else values == wanted
             elif numbers is None:
                 raise ValueError(f"{name} does not hold numbers, so it has no ranges.")
@@ -182,18 +186,3 @@ def _p_value(search: Search, rule: Rule) -> float:
 
 def _log_choose(n: int, k: Any) -> Any:
     return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
-
-
-def _selected_rows(hosts: pd.Index, selected: Any) -> np.ndarray:
-    if isinstance(selected, pd.Series) and selected.dtype == bool and not selected.index.equals(hosts):
-        labelled = len(selected) == len(hosts) and selected.index.isin(hosts).all()
-        selected = selected.index[selected] if labelled else selected
-    chosen = pd.Index([selected] if isinstance(selected, str) else selected).infer_objects()
-    if pd.api.types.is_bool_dtype(chosen):
-        if len(chosen) != len(hosts):
-            raise ValueError(f"The selection has {len(chosen):,} entries, for {len(hosts):,} hosts.")
-        return np.flatnonzero(chosen.fillna(False))
-    rows = np.flatnonzero(hosts.isin(chosen))
-    if len(unknown := chosen[~chosen.isin(hosts[rows])]):
-        raise unknown_name("host", unknown[0], hosts.astype("str"))
-    return rows

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetlens.series.contrasts import FAINTEST
-from fleetlens.summaries.profiles import evenly, percentiles
+from fleetlens.series.sampling import evenly
+from fleetlens.series.scale import percentiles
 from fleetlens.triage.detectors.base import Changes, Detector, Episode
 from fleetlens.triage.population import Signal
 
@@ -17,7 +18,7 @@ _CERTAIN = 8.0  # standard errors
 type Suspects = Callable[[np.ndarray], np.ndarray | None]  # from tracks to a mask of those with their cause
 
 
-class Members(NamedTuple):
+class Participants(NamedTuple):
     """Tracks, ascending, and the step at which each changed."""
 
     rows: np.ndarray
@@ -26,7 +27,7 @@ class Members(NamedTuple):
 
 def at_once(
     signal: Signal, detector: Detector, episode: Episode, seeds: np.ndarray, proven: bool, suspects: Suspects
-) -> Members:
+) -> Participants:
     """The tracks that changed as the ``seeds`` did. Seeds that are not ``proven`` are a pool to look in."""
     tracks = detector.tracks(signal)[0]
 
@@ -39,7 +40,7 @@ def at_once(
     if not proven:
         effects, errors, _ = weigh(evenly(seeds, 64))
         if np.mean(effects > np.maximum(errors, _LEAST_SHARE * abs(episode.size))) < _LEAST_SHARE:
-            return Members(seeds[:0], seeds[:0])
+            return Participants(seeds[:0], seeds[:0])
     effects, errors, levels = weigh()
     levels = np.maximum(np.abs(levels), max(signal.floor, 1e-30))
     # Noise is an amount or a share of the level, whichever the series agree on.
@@ -71,7 +72,7 @@ def at_once(
         rows = rows[:0]
     if proven and not np.isin(seeds[:1], rows).all():
         rows = np.union1d(rows, seeds[:1])
-    return Members(rows, np.full(len(rows), episode.onset))
+    return Participants(rows, np.full(len(rows), episode.onset))
 
 
 def _usual_error(effects: np.ndarray, errors: np.ndarray) -> float:
@@ -119,10 +120,10 @@ def one_by_one(
     signal: Signal,
     detector: Detector,
     episode: Episode,
-    members: Members,
+    members: Participants,
     changes: Changes,
     suspects: Suspects,
-) -> Members:
+) -> Participants:
     """The members, and any tracks that belong with them and changed for good at moments of their own."""
 
     def alike(changes: Changes, least: float) -> Changes:
@@ -142,11 +143,11 @@ def one_by_one(
         others = alike(detector.scan(signal, detector.tracks(signal)[0], np.flatnonzero(cause)), FAINTEST)
         if 2 * len(others.rows) < np.count_nonzero(cause):
             return members
-        members = Members(*(column[cause[members.rows]] for column in members))
+        members = Participants(*(column[cause[members.rows]] for column in members))
     else:
         others = _in_quick_succession(alike(changes, 2 * FAINTEST), episode.onset, signal.clock.block)
     rows, first = np.unique(np.append(others.rows, members.rows), return_index=True)
-    return Members(rows, np.append(others.onsets, members.onsets)[first])
+    return Participants(rows, np.append(others.onsets, members.onsets)[first])
 
 
 def _in_quick_succession(changes: Changes, onset: int, pause: int) -> Changes:

@@ -8,21 +8,23 @@ import numpy as np
 import pandas as pd
 
 from fleetlens import progress
+from fleetlens.arrays import Integers
 from fleetlens.compute import map_threads, serial_blas
 from fleetlens.fleet import Fleet
 from fleetlens.series.clock import Clock
-from fleetlens.times import step_at, steps_between
+from fleetlens.text.times import step_at, steps_between
 from fleetlens.triage import sentences
-from fleetlens.triage.apart import Comparison
-from fleetlens.triage.clues import Clue, find_clues
+from fleetlens.triage.apart import RoleComparison
+from fleetlens.triage.detections import Detection, find_detections
 from fleetlens.triage.explanations import Explainer
 from fleetlens.triage.focus import Focus
 from fleetlens.triage.incidents import Incident, gather
-from fleetlens.triage.leads import Lead
+from fleetlens.triage.kinds import Kind
 from fleetlens.triage.peers import peers_of
 from fleetlens.triage.population import Population, Signal
 from fleetlens.triage.profiles import odd_profiles
 from fleetlens.triage.rollouts import new_value, rollouts
+from fleetlens.triage.symptoms import Symptom
 from fleetlens.triage.tracks import STAGE
 from fleetlens.yading import Yading
 
@@ -34,12 +36,10 @@ SENSITIVITIES = (0.25, 4.0)  # the least and the most
 class Finding(NamedTuple):
     """Some hosts that deserve a look."""
 
-    kind: str  # "rose", "fell", "noisy", "steady", "flat", "silent", "gap", "absent" or "apart"
+    kind: Kind
     metric: str  # the one that shows it best
-    rows: np.ndarray  # ascending
-    peers: (
-        np.ndarray
-    )  # rows of the unaffected hosts that these were most like; none if all hosts are affected
+    rows: Integers  # ascending
+    peers: Integers  # rows of the unaffected hosts that these were most like; none if all are affected
     onset: int | None  # a step
     score: float  # for ranking only
     explanations: pd.DataFrame  # as from `explain`
@@ -107,12 +107,12 @@ def examine(
         return Examination([], checked, [])
     with serial_blas():
         population = Population(fleet, explainer or Explainer(fleet.attributes))
-        clues, leads = _search(population, focus, sensitivity, groupings or {})
+        detections, symptoms = _search(population, focus, sensitivity, groupings or {})
         progress.report("Explaining the findings")
-        incidents = gather(clues, leads, focus, population.explainer)[:most]
+        incidents = gather(detections, symptoms, focus, population.explainer)[:most]
         listed = np.zeros(len(fleet), bool)
         for incident in incidents[:MOST_FINDINGS]:
-            listed[incident.lead.rows] = True
+            listed[incident.symptom.rows] = True
         findings = map_threads(lambda incident: _finding(population, incident, listed), incidents)
     seen = [
         one
@@ -124,65 +124,65 @@ def examine(
 
 def _search(
     population: Population, focus: Focus, sensitivity: float, groupings: Mapping[str, Yading]
-) -> tuple[list[Clue], list[Lead]]:
+) -> tuple[list[Detection], list[Symptom]]:
     fleet, present = population.fleet, population.turnover.present
     if not present.any():
         return [], []
-    comparison = Comparison(population)
+    comparison = RoleComparison(population)
     leniency = sensitivity * focus.leniency()
 
-    def search(metric: str) -> tuple[list[Clue], list[Lead]]:
+    def search(metric: str) -> tuple[list[Detection], list[Symptom]]:
         if not fleet.ordered:
             return [], odd_profiles(population, metric, groupings.get(metric))
         signal = Signal(population, metric)
-        return find_clues(signal, leniency), comparison.leads(signal, sensitivity)
+        return find_detections(signal, leniency), comparison.symptoms(signal, sensitivity)
 
     found = map_threads(search, fleet.metrics, STAGE)
-    leads = [lead for _, some in found for lead in some]
+    symptoms = [symptom for _, some in found for symptom in some]
     if not present.all():  # A host that lacks only some metrics does another job.
-        leads.append(Lead("absent", fleet.metrics[0], np.flatnonzero(~present), 1.0))
-    return [clue for some, _ in found for clue in some], leads
+        symptoms.append(Symptom("absent", fleet.metrics[0], np.flatnonzero(~present), 1.0))
+    return [detection for some, _ in found for detection in some], symptoms
 
 
 def _finding(population: Population, incident: Incident, listed: np.ndarray) -> Finding:
-    fleet, lead, explanations = population.fleet, incident.lead, incident.explanations
-    peers = peers_of(population, lead, listed)
-    change = new_value(population, lead.rows) if lead.shape == "rollout" else None
+    fleet, symptom, explanations = population.fleet, incident.symptom, incident.explanations
+    peers = peers_of(population, symptom, listed)
+    change = new_value(population, symptom.rows) if symptom.shape == "rollout" else None
     return Finding(
-        kind=lead.kind,
-        metric=lead.metric,
-        rows=lead.rows.astype(np.intp),
+        kind=symptom.kind,
+        metric=symptom.metric,
+        rows=symptom.rows.astype(np.intp),
         peers=peers,
-        onset=lead.onset,
+        onset=symptom.onset,
         score=incident.urgency,
         explanations=explanations,
-        sentence=sentences.finding(fleet, lead, incident.also, peers, explanations, change),
-        id=_identity(population, lead, explanations),
-        hosts=fleet.ids[lead.rows].tolist(),
-        end=lead.end,
-        before=lead.size.before,
-        after=lead.size.after,
-        metrics=[lead.metric, *incident.also],
+        sentence=sentences.finding(fleet, symptom, incident.also, peers, explanations, change),
+        id=_identity(population, symptom, explanations),
+        hosts=fleet.ids[symptom.rows].tolist(),
+        end=symptom.end,
+        before=symptom.size.before,
+        after=symptom.size.after,
+        metrics=[symptom.metric, *incident.also],
     )
 
 
-def _identity(population: Population, lead: Lead, explanations: pd.DataFrame) -> str:
+def _identity(population: Population, symptom: Symptom, explanations: pd.DataFrame) -> str:
     """A hash of what later data does not change: when it began, or else its metric; and where."""
     fleet = population.fleet
-    sharp = lead.onset is not None and lead.shape in ("step", "rollout")
-    when = str(fleet.times[lead.onset]) if sharp else f"{lead.metric} {lead.kind}"
-    if lead.shape == "newcomers" and len(explanations):
+    sharp = symptom.onset is not None and symptom.shape in ("step", "rollout")
+    when = str(fleet.times[symptom.onset]) if sharp else f"{symptom.metric} {symptom.kind}"
+    if symptom.shape == "newcomers" and len(explanations):
         where = explanations["text"][0]
     elif (
-        lead.shape == "rollout"
-        or lead.last_onset is not None
-        or population.turnover.transient[lead.rows].any()
+        symptom.shape == "rollout"
+        or symptom.last_onset is not None
+        or population.turnover.transient[symptom.rows].any()
     ):
         where = population.roles.values[
-            np.bincount(population.roles.codes[lead.rows]).argmax()
+            np.bincount(population.roles.codes[symptom.rows]).argmax()
         ]  # More may join.
     else:
-        where = fleet.ids[lead.rows].min()
+        where = fleet.ids[symptom.rows].min()
     return _hashed(when, where)
 
 

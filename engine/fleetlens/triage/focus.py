@@ -1,4 +1,4 @@
-"""What the user asks about, and how pressing a lead is for them."""
+"""What the user asks about, and how pressing a symptom is for them."""
 
 from typing import NamedTuple
 
@@ -6,10 +6,10 @@ import numpy as np
 
 from fleetlens.series.clock import Clock
 from fleetlens.series.contrasts import SHORTEST
-from fleetlens.triage.leads import Lead
+from fleetlens.triage.symptoms import Symptom
 
 _ALERT_DELAY = 15  # minutes that an alert may take to fire
-_GOING_ON, _NEAR_THE_ALERT, _HOSTS = 3.0, 4.0, 0.25  # weights, against the logarithm of a lead's strength
+_GOING_ON, _NEAR_THE_ALERT, _HOSTS = 3.0, 4.0, 0.25  # weights, against the logarithm of a symptom's strength
 
 
 class Focus(NamedTuple):
@@ -38,17 +38,17 @@ class Focus(NamedTuple):
             return True
         return onset < self.between.stop and (onset if last is None else last) >= self.between.start
 
-    def urgency(self, lead: Lead, by_hosts: bool = True) -> float:
+    def urgency(self, symptom: Symptom, by_hosts: bool = True) -> float:
         """What still goes on comes first. Then strength, the number of hosts and recency count."""
-        urgency = np.log(lead.strength) + _HOSTS * by_hosts * np.log(np.clip(len(lead.rows), 1, 1000))
-        if lead.onset is None:
+        urgency = np.log(symptom.strength) + _HOSTS * by_hosts * np.log(np.clip(len(symptom.rows), 1, 1000))
+        if symptom.onset is None:
             return float(urgency / 2)
         now = self.clock.n_steps - 1 if self.at is None else self.at
         lately = now if self.at is None else now - SHORTEST
-        going_on = float(lead.onset <= now + SHORTEST and (lead.end is None or lead.end > lately))
+        going_on = float(symptom.onset <= now + SHORTEST and (symptom.end is None or symptom.end > lately))
         if (
-            lead.end is None and not lead.size.lasts
+            symptom.end is None and not symptom.size.lasts
         ):  # It had no clear end, but the latest values do not show it.
             going_on /= 2
-        recency, nearness = min(lead.onset / max(now, 1), 1), self.nearness(np.array(lead.onset))
+        recency, nearness = min(symptom.onset / max(now, 1), 1), self.nearness(np.array(symptom.onset))
         return float(urgency + _GOING_ON * going_on + recency + _NEAR_THE_ALERT * nearness)

@@ -1,26 +1,31 @@
-"""From a clue to the whole change: its hosts, its times, and its size in the raw values."""
+"""From a detection to the whole change: its hosts, its times, and its size in the raw values."""
 
 from typing import Any
 
 import numpy as np
 
 from fleetlens.series.contrasts import SHORTEST
-from fleetlens.summaries.profiles import evenly
+from fleetlens.series.sampling import evenly
 from fleetlens.triage import extent
 from fleetlens.triage.calibration import OVER
-from fleetlens.triage.clues import Clue
+from fleetlens.triage.detections import Detection
 from fleetlens.triage.detectors import DETECTORS
-from fleetlens.triage.leads import Lead
 from fleetlens.triage.population import Population, Signal
 from fleetlens.triage.rollouts import bad_release, first_generation
 from fleetlens.triage.sizes import measure
+from fleetlens.triage.symptoms import Symptom
 
 _MOST_MEASURED = 128
 
 
-def follow(clue: Clue) -> Lead | None:
-    """None if the raw values of single hosts do not bear the clue out."""
-    signal, detector, episode, members = clue.signal, clue.detector, clue.episode, _members(clue)
+def follow(detection: Detection) -> Symptom | None:
+    """None if the raw values of single hosts do not bear the detection out."""
+    signal, detector, episode, members = (
+        detection.signal,
+        detection.detector,
+        detection.episode,
+        _members(detection),
+    )
     if not len(members.rows):
         return None
     sample = evenly(np.arange(len(members.rows)), _MOST_MEASURED)
@@ -34,14 +39,14 @@ def follow(clue: Clue) -> Lead | None:
     shape = detector.shape or ("ramp" if episode.gradual else "step")
     size = measure(kind, shape, series, members.onsets[sample], episode, signal)
     # A change that the latest values no longer show is judged as one that is over.
-    if size is None or not (over or size.lasts or clue.alarm.surprise * OVER >= 1):
+    if size is None or not (over or size.lasts or detection.alarm.surprise * OVER >= 1):
         return None
-    hosts = clue.hosts(*members, episode.end)
-    lead = Lead(
+    hosts = detection.hosts(*members, episode.end)
+    symptom = Symptom(
         kind="gap" if kind == "silent" and over else kind,
         metric=signal.metric,
         rows=hosts,
-        strength=clue.strength(hosts, size),
+        strength=detection.strength(hosts, size),
         onset=int(members.onsets.min()),
         end=episode.end if over else None,
         last_onset=int(members.onsets.max()),
@@ -49,59 +54,59 @@ def follow(clue: Clue) -> Lead | None:
         size=size,
         precedence=DETECTORS.index(detector),
     )
-    if detector.timed and clue.on_lineages:
-        lead = _through_turnover(signal, lead, members)
-    return _with_contemporaries(signal.population, lead) if len(lead.rows) else None
+    if detector.timed and detection.on_lineages:
+        symptom = _through_turnover(signal, symptom, members)
+    return _with_contemporaries(signal.population, symptom) if len(symptom.rows) else None
 
 
-def _members(clue: Clue) -> extent.Members:
-    signal, detector, episode = clue.signal, clue.detector, clue.episode
+def _members(detection: Detection) -> extent.Participants:
+    signal, detector, episode = detection.signal, detection.detector, detection.episode
     explainer = signal.population.explainer
-    hosts = signal.population.turnover.latest if clue.on_lineages else np.arange(len(signal.values))
+    hosts = signal.population.turnover.latest if detection.on_lineages else np.arange(len(signal.values))
 
     def suspects(rows: np.ndarray) -> np.ndarray | None:
         masks = [explainer.matches(cause) for cause in explainer.explain(hosts[rows], hosts)["condition"]]
         return np.logical_or.reduce(masks)[hosts] if masks else None
 
-    if clue.alarm.staggered:
-        rows, places = np.unique(clue.seeds, return_index=True)
-        members = extent.Members(rows, clue.alarm.changes.onsets[places])
+    if detection.alarm.staggered:
+        rows, places = np.unique(detection.seeds, return_index=True)
+        members = extent.Participants(rows, detection.alarm.changes.onsets[places])
     else:
-        members = extent.at_once(signal, detector, episode, clue.seeds, not clue.pooled, suspects)
+        members = extent.at_once(signal, detector, episode, detection.seeds, not detection.pooled, suspects)
     if detector.timed and episode.end == signal.clock.n_steps and len(members.rows):
-        return extent.one_by_one(signal, detector, episode, members, clue.changes, suspects)
+        return extent.one_by_one(signal, detector, episode, members, detection.changes, suspects)
     return members
 
 
-def _through_turnover(signal: Signal, lead: Lead, members: extent.Members) -> Lead:
+def _through_turnover(signal: Signal, symptom: Symptom, members: extent.Participants) -> Symptom:
     """A change in lineages as one in hosts: it came with a release, or stays with those that it began on."""
     population = signal.population
     turnover, roles = population.turnover, population.lineage_roles
-    if (new := bad_release(signal, *members, lead)) is not None:
+    if (new := bad_release(signal, *members, symptom)) is not None:
         first, last = (
             turnover.starts[new].min(),
             turnover.starts[first_generation(population, new)].max(initial=0),
         )
         times: dict[str, Any] = {"onset": int(first), "last_onset": int(last)}
-        return lead._replace(rows=new, shape="rollout", precedence=lead.precedence - 0.5, **times)
+        return symptom._replace(rows=new, shape="rollout", precedence=symptom.precedence - 0.5, **times)
     few = 5 * len(members.rows) < 2 * np.count_nonzero(np.isin(roles, roles[members.rows]))
-    if not (few and turnover.transient[lead.rows].all()):
-        return lead
+    if not (few and turnover.transient[symptom.rows].all()):
+        return symptom
     # Where any host may replace any other, a few lineages share nothing once their hosts are gone.
-    rows = lead.rows[
-        (turnover.settled[lead.rows] < lead.onset)
-        & (turnover.stops[lead.rows] > (lead.onset or 0) + SHORTEST)
+    rows = symptom.rows[
+        (turnover.settled[symptom.rows] < symptom.onset)
+        & (turnover.stops[symptom.rows] > (symptom.onset or 0) + SHORTEST)
     ]
-    end = min(lead.end or population.clock.n_steps, int(turnover.stops[rows].max(initial=0)))
-    return lead._replace(rows=rows, end=end if end < population.clock.n_steps else None)
+    end = min(symptom.end or population.clock.n_steps, int(turnover.stops[rows].max(initial=0)))
+    return symptom._replace(rows=rows, end=end if end < population.clock.n_steps else None)
 
 
-def _with_contemporaries(population: Population, lead: Lead) -> Lead:
-    """The lead, with the hosts to tell it apart from: those that lived then, and those that it replaced."""
-    turnover, onset = population.turnover, lead.onset or 0
-    among = (turnover.stops > onset) & (turnover.starts < (lead.end or population.clock.n_steps))
-    among[lead.rows] = True
-    if lead.shape == "rollout":
-        among[turnover.predecessors[first_generation(population, lead.rows)]] = True
-    last = lead.last_onset if (lead.last_onset or 0) - onset >= SHORTEST else None
-    return lead._replace(last_onset=last, among=None if among.all() else np.flatnonzero(among))
+def _with_contemporaries(population: Population, symptom: Symptom) -> Symptom:
+    """The symptom, with the hosts to tell it from: those that lived then, and those that it replaced."""
+    turnover, onset = population.turnover, symptom.onset or 0
+    among = (turnover.stops > onset) & (turnover.starts < (symptom.end or population.clock.n_steps))
+    among[symptom.rows] = True
+    if symptom.shape == "rollout":
+        among[turnover.predecessors[first_generation(population, symptom.rows)]] = True
+    last = symptom.last_onset if (symptom.last_onset or 0) - onset >= SHORTEST else None
+    return symptom._replace(last_onset=last, among=None if among.all() else np.flatnonzero(among))

@@ -1,4 +1,4 @@
-"""From clues in many metrics to a few incidents, most pressing first."""
+"""From detections in many metrics to a few incidents, most pressing first."""
 
 from typing import NamedTuple
 
@@ -7,12 +7,12 @@ import pandas as pd
 from fleetlens import progress
 from fleetlens.series.clock import Clock
 from fleetlens.series.contrasts import SHORTEST
-from fleetlens.triage.clues import Clue
+from fleetlens.triage.detections import Detection
 from fleetlens.triage.explanations import Explainer
 from fleetlens.triage.focus import Focus
 from fleetlens.triage.following import follow
-from fleetlens.triage.leads import Lead, overlap
 from fleetlens.triage.sizes import Size
+from fleetlens.triage.symptoms import Symptom, overlap
 
 _MOST_FOLLOWED = 24
 _MOST_HEADLINES = 3  # metrics of one incident that are followed; the others only show it too
@@ -22,65 +22,79 @@ _SILENCES = ("silent", "gap")
 
 
 class Incident(NamedTuple):
-    """The lead that tells it best, and the other metrics that show it."""
+    """The symptom that tells it best, and the other metrics that show it."""
 
-    lead: Lead
+    symptom: Symptom
     also: list[str]
     explanations: pd.DataFrame
     urgency: float
 
 
-def gather(clues: list[Clue], leads: list[Lead], focus: Focus, explainer: Explainer) -> list[Incident]:
-    """Follow the most pressing clues, and join what happened to the same hosts at the same time."""
-    followed, outlines = _follow_best(clues, focus)
-    leads = [lead for lead in leads + followed if _is_admitted(lead, focus)]
-    leads = [lead for lead in leads if not any(_is_recovery(lead, other) for other in leads)]
-    leads.sort(key=lambda lead: (lead.shape not in _RECURRING, -len(lead.rows)))
-    incidents = [_incident(group, outlines, focus, explainer) for group in _joined(leads, focus.clock)]
+def gather(
+    detections: list[Detection], symptoms: list[Symptom], focus: Focus, explainer: Explainer
+) -> list[Incident]:
+    """Follow the most pressing detections, and join what happened to the same hosts at the same time."""
+    followed, outlines = _follow_best(detections, focus)
+    symptoms = [symptom for symptom in symptoms + followed if _is_admitted(symptom, focus)]
+    symptoms = [
+        symptom for symptom in symptoms if not any(_is_recovery(symptom, other) for other in symptoms)
+    ]
+    symptoms.sort(key=lambda symptom: (symptom.shape not in _RECURRING, -len(symptom.rows)))
+    incidents = [_incident(group, outlines, focus, explainer) for group in _joined(symptoms, focus.clock)]
     return sorted(incidents, key=lambda incident: -incident.urgency)
 
 
-def _follow_best(clues: list[Clue], focus: Focus) -> tuple[list[Lead], list[Lead]]:
-    """The leads behind the most pressing clues, and the outlines of the clues that were not followed."""
-    outlines = [(clue, outline) for clue in clues if _is_admitted(outline := _outline(clue), focus)]
-    followed: list[tuple[Clue, Lead]] = []
+def _follow_best(detections: list[Detection], focus: Focus) -> tuple[list[Symptom], list[Symptom]]:
+    """The symptoms behind the most pressing detections, and outlines of those that were not followed."""
+    outlines = [
+        (detection, outline)
+        for detection in detections
+        if _is_admitted(outline := _outline(detection), focus)
+    ]
+    followed: list[tuple[Detection, Symptom]] = []
     unfollowed, n_tried = [], 0
-    for clue, outline in sorted(outlines, key=lambda pair: -focus.urgency(pair[1])):
+    for detection, outline in sorted(outlines, key=lambda pair: -focus.urgency(pair[1])):
         progress.report()
-        known = [other for other, lead in followed if _is_part(outline, lead, focus.clock)]
-        again = any(other.signal is clue.signal and other.detector is clue.detector for other in known)
+        known = [other for other, symptom in followed if _is_part(outline, symptom, focus.clock)]
+        again = any(
+            other.signal is detection.signal and other.detector is detection.detector for other in known
+        )
         n_metrics = len({other.signal.metric for other in known} - {outline.metric})
         if again or n_metrics >= _MOST_HEADLINES or n_tried == _MOST_FOLLOWED:
             unfollowed.append(outline)
             continue
         n_tried += 1
-        if lead := follow(clue):
-            followed.append((clue, lead))
-    return [lead for _, lead in followed], unfollowed
+        if symptom := follow(detection):
+            followed.append((detection, symptom))
+    return [symptom for _, symptom in followed], unfollowed
 
 
-def _outline(clue: Clue) -> Lead:
-    """A clue as a lead on its seeds alone."""
-    (onset, end, size, *_), detector, unmeasured = clue.episode, clue.detector, Size(lasts=True)
-    hosts = clue.hosts(clue.seeds, onset, end)
-    lead = Lead(detector.kinds[size > 0], clue.signal.metric, hosts, clue.strength(hosts, unmeasured), onset)
-    over = end < clue.signal.clock.n_steps
-    return lead._replace(
+def _outline(detection: Detection) -> Symptom:
+    """A detection as a symptom on its seeds alone."""
+    (onset, end, size, *_), detector, unmeasured = detection.episode, detection.detector, Size(lasts=True)
+    hosts = detection.hosts(detection.seeds, onset, end)
+    symptom = Symptom(
+        detector.kinds[size > 0], detection.signal.metric, hosts, detection.strength(hosts, unmeasured), onset
+    )
+    over = end < detection.signal.clock.n_steps
+    return symptom._replace(
         end=end if over else None, shape="step" if detector.timed else "ramp", size=unmeasured
     )
 
 
-def _is_admitted(lead: Lead, focus: Focus) -> bool:
-    growing = lead.shape in ("ramp", "sawtooth")
-    return focus.admits(lead.onset, (lead.end or focus.clock.n_steps) if growing else lead.last_onset)
+def _is_admitted(symptom: Symptom, focus: Focus) -> bool:
+    growing = symptom.shape in ("ramp", "sawtooth")
+    return focus.admits(
+        symptom.onset, (symptom.end or focus.clock.n_steps) if growing else symptom.last_onset
+    )
 
 
-def _incident(group: list[Lead], outlines: list[Lead], focus: Focus, explainer: Explainer) -> Incident:
-    # Within one incident, the wider lead is more likely its effect than its cause.
-    group = sorted(group, key=lambda lead: -focus.urgency(lead, by_hosts=False))
+def _incident(group: list[Symptom], outlines: list[Symptom], focus: Focus, explainer: Explainer) -> Incident:
+    # Within one incident, the wider symptom is more likely its effect than its cause.
+    group = sorted(group, key=lambda symptom: -focus.urgency(symptom, by_hosts=False))
     head = _headline(group)
     parts = group + [outline for outline in outlines if _is_part(outline, head, focus.clock)]
-    metrics = [lead.metric for lead in parts if (lead.kind in _SILENCES) == (head.kind in _SILENCES)]
+    metrics = [symptom.metric for symptom in parts if (symptom.kind in _SILENCES) == (head.kind in _SILENCES)]
     also = list(dict.fromkeys(metric for metric in metrics if metric != head.metric))
     explanations = explainer.explain(head.rows, head.among)
     urgency = max(map(focus.urgency, group)) + _CAUSE_WEIGHT * _fit(explanations, len(head.rows))
@@ -95,54 +109,61 @@ def _fit(explanations: pd.DataFrame, n_hosts: int) -> float:
     return float(2 * matched / (n_hosts + matched + fine + 2)) ** 2
 
 
-def _is_recovery(lead: Lead, earlier: Lead) -> bool:
-    opposite = {lead.kind, earlier.kind} in ({"rose", "fell"}, {"noisy", "steady"})
-    if not opposite or lead.metric != earlier.metric or lead.onset is None or earlier.end is None:
+def _is_recovery(symptom: Symptom, earlier: Symptom) -> bool:
+    opposite = {symptom.kind, earlier.kind} in ({"rose", "fell"}, {"noisy", "steady"})
+    if not opposite or symptom.metric != earlier.metric or symptom.onset is None or earlier.end is None:
         return False
-    return abs(lead.onset - earlier.end) <= SHORTEST and overlap(lead.rows, earlier.rows) >= 0.5
+    return abs(symptom.onset - earlier.end) <= SHORTEST and overlap(symptom.rows, earlier.rows) >= 0.5
 
 
-def _joined(leads: list[Lead], clock: Clock) -> list[list[Lead]]:
-    """Groups of leads, from leads with the widest first."""
-    groups: list[list[Lead]] = []
-    for lead in leads:
+def _joined(symptoms: list[Symptom], clock: Clock) -> list[list[Symptom]]:
+    """Groups of symptoms, from symptoms with the widest first."""
+    groups: list[list[Symptom]] = []
+    for symptom in symptoms:
         group = next(
-            (group for group in groups if any(_is_part(lead, other, clock) for other in group)), None
+            (group for group in groups if any(_is_part(symptom, other, clock) for other in group)), None
         )
         if group is None:
-            groups.append([lead])
+            groups.append([symptom])
         else:
-            group.append(lead)
+            group.append(symptom)
     return groups
 
 
-def _is_part(lead: Lead, whole: Lead, clock: Clock) -> bool:
-    """Whether a lead is about hosts of ``whole``, and began with it."""
-    shared = overlap(lead.rows, whole.rows)
-    if shared < 0.5 or "absent" in (lead.kind, whole.kind):
+def _is_part(symptom: Symptom, whole: Symptom, clock: Clock) -> bool:
+    """Whether a symptom is about hosts of ``whole``, and began with it."""
+    shared = overlap(symptom.rows, whole.rows)
+    if shared < 0.5 or "absent" in (symptom.kind, whole.kind):
         return False
-    alike = (lead.metric, lead.kind) == (whole.metric, whole.kind)
-    if alike and lead.end and whole.end and abs(lead.end - whole.end) <= SHORTEST:
+    alike = (symptom.metric, symptom.kind) == (whole.metric, whole.kind)
+    if alike and symptom.end and whole.end and abs(symptom.end - whole.end) <= SHORTEST:
         return True
-    lingering = [one.shape not in ("step", "rollout") for one in (lead, whole)]
+    lingering = [one.shape not in ("step", "rollout") for one in (symptom, whole)]
     if any(lingering):  # With no sharp onset to go by, it must be the same change or much the same hosts.
-        spans = [(one.onset or 0, one.end or clock.n_steps) for one in (lead, whole)]
+        spans = [(one.onset or 0, one.end or clock.n_steps) for one in (symptom, whole)]
         meet = max(start for start, _ in spans) <= min(stop for _, stop in spans)
-        same_hosts = shared * len(lead.rows) >= len(whole.rows) / 2
-        recurring = whole.shape in _RECURRING and lead.metric == whole.metric
+        same_hosts = shared * len(symptom.rows) >= len(whole.rows) / 2
+        recurring = whole.shape in _RECURRING and symptom.metric == whole.metric
         return meet and (same_hosts or recurring or (alike and lingering[0] and whole.onset is not None))
     starts, lasts = zip(
-        *((one.onset or 0, one.last_onset or one.onset or 0) for one in (lead, whole)), strict=True
+        *((one.onset or 0, one.last_onset or one.onset or 0) for one in (symptom, whole)), strict=True
     )
-    coarse = any(one.kind in ("noisy", "steady", "flat") or one.shape == "rollout" for one in (lead, whole))
+    coarse = any(
+        one.kind in ("noisy", "steady", "flat") or one.shape == "rollout" for one in (symptom, whole)
+    )
     return max(starts) - min(lasts) <= (clock.block if coarse else max(SHORTEST, clock.block // 4))
 
 
-def _headline(leads: list[Lead]) -> Lead:
-    """The first lead, unless another describes as much of its metric better."""
-    first = leads[0]
+def _headline(symptoms: list[Symptom]) -> Symptom:
+    """The first symptom, unless another describes as much of its metric better."""
+    first = symptoms[0]
     rivals = [
-        lead for lead in leads if lead.metric == first.metric and len(lead.rows) >= 0.7 * len(first.rows)
+        symptom
+        for symptom in symptoms
+        if symptom.metric == first.metric and len(symptom.rows) >= 0.7 * len(first.rows)
     ]
-    most = max(len(lead.rows) for lead in rivals)
-    return min((lead for lead in rivals if len(lead.rows) >= 0.7 * most), key=lambda lead: lead.precedence)
+    most = max(len(symptom.rows) for symptom in rivals)
+    return min(
+        (symptom for symptom in rivals if len(symptom.rows) >= 0.7 * most),
+        key=lambda symptom: symptom.precedence,
+    )

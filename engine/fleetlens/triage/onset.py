@@ -1,29 +1,30 @@
 """When a selection of hosts departed from its peers.
 
-Each host is set against twins: the peers that were most like it early on. The median gap between hosts and
-twins is flat until the departure, whatever cycles they share.
+Each host is set against controls: the peers that were most like it early on. The median gap between hosts and
+controls is flat until the departure, whatever cycles they share.
 """
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 
+from fleetlens.arrays import Floats
 from fleetlens.series.clock import Clock
 from fleetlens.series.contrasts import LEAST_PAST, SHORTEST
 from fleetlens.series.edges import find_edges
 from fleetlens.series.frames import frame_means
 from fleetlens.series.locating import best_hinge, median_course
-from fleetlens.summaries.profiles import evenly
+from fleetlens.series.sampling import evenly
 from fleetlens.triage.tracks import float_rows
 
 _MOST_MEMBERS = 40
 _MOST_PEERS = 512
-_N_TWINS = 3
+_N_CONTROLS = 3
 _LEVEL_WEIGHT = 0.3  # Twins should share a shape above all; a constant gap does no harm.
 _CLEAR = 7.0  # standard deviations
 
 
-def departure(values: np.ndarray, rows: ArrayLike, peers: ArrayLike | None = None) -> int | None:
+def departure(values: Floats, rows: ArrayLike, peers: ArrayLike | None = None) -> int | None:
     """The step at which the hosts ``rows`` of ``values``, (hosts, steps), departed from ``peers``.
 
     The peers are by default all other hosts. Going silent counts. None if the hosts never clearly
@@ -41,7 +42,7 @@ def departure(values: np.ndarray, rows: ArrayLike, peers: ArrayLike | None = Non
         return _last_heard(own)
     clock = Clock(values.shape[1], values.shape[1])
     onset = _onset(_gap(own, others, max(clock.n_steps // 8, SHORTEST)), clock)
-    # More history makes better twins, and a gap that only poor twins left goes away.
+    # More history makes better controls, and a gap that only poor controls left goes away.
     return onset and _onset(_gap(own, others, max(onset - onset // 8, SHORTEST)), clock)
 
 
@@ -51,13 +52,13 @@ def _last_heard(series: np.ndarray) -> int:
 
 
 def _gap(own: np.ndarray, others: np.ndarray, until: int) -> np.ndarray:
-    """The median over ``own`` of each series less its twins, as matched by the steps before ``until``."""
+    """The median over ``own`` of each series less its controls, as matched by the steps before ``until``."""
     bounds = np.unique(np.arange(33) * until // 32)
     frames = [np.nan_to_num(frame_means(series, bounds)) for series in (own, others)]
     levels = [part.mean(axis=1, keepdims=True) for part in frames]
     shapes = (part - (1 - _LEVEL_WEIGHT) * level for part, level in zip(frames, levels, strict=True))
-    twins = np.argsort(cdist(*shapes, "cityblock"), axis=1, kind="stable")[:, :_N_TWINS]
-    usual = median_course((others[twins.T] - levels[1][twins.T]).reshape(twins.shape[1], -1))
+    controls = np.argsort(cdist(*shapes, "cityblock"), axis=1, kind="stable")[:, :_N_CONTROLS]
+    usual = median_course((others[controls.T] - levels[1][controls.T]).reshape(controls.shape[1], -1))
     return median_course(own - levels[0] - usual.reshape(own.shape))
 
 

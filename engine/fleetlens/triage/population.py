@@ -12,8 +12,9 @@ from fleetlens.series.contrasts import SHORTEST
 from fleetlens.series.edges import FINEST
 from fleetlens.series.frames import frame_jitter, frame_means
 from fleetlens.series.pooling import DEPTH, pooled_courses, scatters
+from fleetlens.series.sampling import evenly
+from fleetlens.series.scale import percentiles
 from fleetlens.series.stalls import irregularities
-from fleetlens.summaries.profiles import evenly, percentiles
 from fleetlens.triage.explanations import Explainer
 from fleetlens.triage.roles import roles_of, rows_by_code
 from fleetlens.triage.tracks import Tracks, float_rows

@@ -4,10 +4,10 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from fleetlens.compute import map_chunks
-from fleetlens.summaries.profiles import evenly
+from fleetlens.series.sampling import evenly
 from fleetlens.triage.apart import RARE, is_rare
-from fleetlens.triage.leads import Lead
 from fleetlens.triage.population import Population
+from fleetlens.triage.symptoms import Symptom
 from fleetlens.yading import Yading
 
 _MOST_GROUPS = 8
@@ -21,18 +21,18 @@ _WIDEST_GAP = 30.0
 type _Odd = tuple[np.ndarray, float]  # rows, and their surprise
 
 
-def odd_profiles(population: Population, metric: str, grouping: Yading | None) -> list[Lead]:
+def odd_profiles(population: Population, metric: str, grouping: Yading | None) -> list[Symptom]:
     """Minorities whose counts dwarf all others', rare groups that a wide gap surrounds, and single strays."""
     values, taken = population.fleet.values(metric), ~population.turnover.present
     found = _dwarfing(values, taken)
     if np.count_nonzero(~taken) > 3:
         grouping = grouping or Yading(ordered=False).fit(values)
         found += [odd for rows in _minority_groups(grouping) for odd in _group_apart(grouping, rows, taken)]
-    leads = [Lead("apart", metric, rows, surprise, shape="profile") for rows, surprise in found]
-    for lead in leads:
-        taken[lead.rows] = True
+    symptoms = [Symptom("apart", metric, rows, surprise, shape="profile") for rows, surprise in found]
+    for symptom in symptoms:
+        taken[symptom.rows] = True
     lone = _strays(grouping, taken) if grouping else []
-    return leads + [Lead("apart", metric, rows, surprise, shape="strays") for rows, surprise in lone]
+    return symptoms + [Symptom("apart", metric, rows, surprise, shape="strays") for rows, surprise in lone]
 
 
 def _minority_groups(grouping: Yading) -> list[np.ndarray]:

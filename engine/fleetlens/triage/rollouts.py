@@ -6,12 +6,12 @@ import numpy as np
 
 from fleetlens.series.contrasts import SHORTEST
 from fleetlens.series.locating import median_course
-from fleetlens.summaries.profiles import evenly
+from fleetlens.series.sampling import evenly
 from fleetlens.triage.categories import MISSING
-from fleetlens.triage.leads import Lead
 from fleetlens.triage.population import Population, Signal
 from fleetlens.triage.roles import rows_by_code
 from fleetlens.triage.sizes import Size
+from fleetlens.triage.symptoms import Symptom
 
 
 class Rollout(NamedTuple):
@@ -56,16 +56,18 @@ def first_generation(population: Population, rows: np.ndarray) -> np.ndarray:
     return rows[(predecessors >= 0) & ~np.isin(predecessors, rows)]
 
 
-def bad_release(signal: Signal, lineages: np.ndarray, onsets: np.ndarray, lead: Lead) -> np.ndarray | None:
+def bad_release(
+    signal: Signal, lineages: np.ndarray, onsets: np.ndarray, symptom: Symptom
+) -> np.ndarray | None:
     """The new hosts behind a change in some lineages, if it came with them."""
-    population, hosts = signal.population, lead.rows
+    population, hosts = signal.population, symptom.rows
     turnover, roles = population.turnover, population.roles.codes
     newcomers = turnover.newcomers_at(lineages, onsets)
     # Among noisy hosts the onset is that of the whole rollout, so the hosts' own values must tell.
     latest = turnover.latest[lineages]
     near = (turnover.predecessors[latest] >= 0) & (np.abs(turnover.starts[latest] - onsets) <= turnover.slack)
     unsure = np.flatnonzero(near & (newcomers < 0) & ~turnover.transient[latest])
-    if len(unsure) and _began_changed(signal, evenly(latest[unsure], 64), lead.size):
+    if len(unsure) and _began_changed(signal, evenly(latest[unsure], 64), symptom.size):
         newcomers[unsure] = latest[unsure]
     newcomers = newcomers[newcomers >= 0]
     if len(newcomers) < 0.7 * len(lineages):

@@ -22,7 +22,7 @@ _TERM_SHARE = 0.015  # In a large selection even trifles are significant: a term
 _ALIKE = math.log(20)  # The data tells two conditions apart at odds of 20 to 1.
 
 
-class Table(NamedTuple):
+class CodedTable(NamedTuple):
     """The attributes that may be causes. The code ``n_values`` stands for a missing value."""
 
     codes: np.ndarray  # (attributes, hosts) int32
@@ -50,7 +50,7 @@ class Rule(NamedTuple):
 class Search:
     """The rules for one selection: ``selected`` and ``others`` are rows of the table."""
 
-    def __init__(self, table: Table, selected: np.ndarray, others: np.ndarray) -> None:
+    def __init__(self, table: CodedTable, selected: np.ndarray, others: np.ndarray) -> None:
         self._table = table
         self.root = Rule((), selected, others, 0.0)
         self._totals = float(len(selected)), float(len(others))

@@ -7,8 +7,9 @@ import numpy as np
 
 from fleetlens.series.contrasts import SHORTEST
 from fleetlens.series.locating import median_course
-from fleetlens.summaries.profiles import percentiles
+from fleetlens.series.scale import percentiles
 from fleetlens.triage.detectors.base import Episode
+from fleetlens.triage.kinds import Kind, Shape
 from fleetlens.triage.population import Signal
 
 _HORIZON = 7  # days within which a limit is worth naming
@@ -26,7 +27,7 @@ class Size(NamedTuple):
 
 
 def measure(
-    kind: str, shape: str, series: np.ndarray, onsets: np.ndarray, episode: Episode, signal: Signal
+    kind: Kind, shape: Shape, series: np.ndarray, onsets: np.ndarray, episode: Episode, signal: Signal
 ) -> Size | None:
     """The size of a change in (hosts, steps); None if the values did not move as ``kind`` says."""
     n_steps, span, end = series.shape[1], signal.clock.block, episode.end
@@ -98,7 +99,7 @@ def _windows(series: np.ndarray, onsets: np.ndarray, end: int, span: int) -> tup
     return windows[:, :span], windows[:, span:]
 
 
-def _ramp_top(during: np.ndarray, kind: str, over: bool) -> np.ndarray:
+def _ramp_top(during: np.ndarray, kind: Kind, over: bool) -> np.ndarray:
     """The values around the furthest that a ramp got, which is its end if it goes on."""
     reach, course = (
         max(during.shape[1] // 32, SHORTEST),

@@ -10,13 +10,13 @@ from fleetlens.compute import map_chunks
 _CHUNK_VALUES = 2_000_000
 STAGE = "Looking for changes"
 
-type Rows = np.ndarray | slice
+type RowIndex = np.ndarray | slice
 
 
 class Tracks(NamedTuple):
     """The series of hosts, of lineages or of pools in one metric."""
 
-    take: Callable[[Rows], np.ndarray]  # as from `float_rows`
+    take: Callable[[RowIndex], np.ndarray]  # as from `float_rows`
     roles: np.ndarray  # one code a track, or -1 for a pool
     scatter: np.ndarray  # how far each may move when hosts are replaced, as a share of its level
 
@@ -44,7 +44,7 @@ def chunk_size(n_steps: int) -> int:
     return min(max(_CHUNK_VALUES // n_steps, 1), 8192)
 
 
-def float_rows(values: np.ndarray, rows: Rows) -> np.ndarray:
+def float_rows(values: np.ndarray, rows: RowIndex) -> np.ndarray:
     """Some rows as contiguous, read-only float32, so that each kernel is compiled once."""
     with np.errstate(over="ignore"):
         series = np.ascontiguousarray(values[rows], np.float32).view()

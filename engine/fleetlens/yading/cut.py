@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetlens.yading.continuum import Continuum
-from fleetlens.yading.fences import island_fences, island_radii, island_shores
-from fleetlens.yading.groups import Group
-from fleetlens.yading.islands import attach, find_islands
+from fleetlens.yading.density_clusters import attach, find_clusters
+from fleetlens.yading.groups import ExemplarSet
+from fleetlens.yading.outlier_thresholds import cluster_radii, joining_radii, outlier_thresholds
 from fleetlens.yading.survey import Placement, Survey
 
 _MOST_GROUPS = 40  # At default detail. One of them is kept for splitting a majority.
@@ -16,28 +16,31 @@ _STEP = 1.45  # Each step of detail multiplies the number of groups by this.
 
 class Cut(NamedTuple):
     labels: np.ndarray  # (n,) each exemplar's group, or -1
-    reach: np.ndarray  # (n,) the radius at which it joins an island
-    fence: np.ndarray  # (n,) the reach beyond which its hosts are outliers
-    shore: np.ndarray  # (n,) the reach beyond which they leave its group, if that is rare,
+    reach: np.ndarray  # (n,) the radius at which it joins a cluster
+    threshold: np.ndarray  # (n,) the reach beyond which its hosts are outliers
+    joining: np.ndarray  # (n,) the reach beyond which they leave its group, if that is rare,
     beyond: np.ndarray  # (n,) for this one
     radii: np.ndarray
 
 
 def cut_survey(survey: Survey, radii: np.ndarray | None, detail: int) -> Cut:
     """Group the exemplars at ascending ``radii``, or each group at its own."""
-    islands = find_islands(survey, radii)
+    clusters = find_clusters(survey, radii)
     if radii is None:
-        fences, alike = island_fences(survey, islands), 0.0
-        radii = _distinct(np.append(island_radii(islands, 0.9), min(fences.max(), islands.reach.max())))
+        thresholds, alike = outlier_thresholds(survey, clusters), 0.0
+        radii = _distinct(
+            np.append(cluster_radii(clusters, 0.9), min(thresholds.max(), clusters.reach.max()))
+        )
     else:
-        fences, alike = np.full(len(islands.rare), radii[-1] * (1 + 1e-6)), 2 * radii[0]
-    fence = fences[islands.labels]
-    labels = np.where(islands.reach <= fence, islands.labels, -1)
+        thresholds, alike = np.full(len(clusters.rare), radii[-1] * (1 + 1e-6)), 2 * radii[0]
+    threshold = thresholds[clusters.labels]
+    labels = np.where(clusters.reach <= threshold, clusters.labels, -1)
     found = {
-        island: Group(survey, np.flatnonzero(labels == island)) for island in np.unique(labels[labels >= 0])
+        cluster: ExemplarSet(survey, np.flatnonzero(labels == cluster))
+        for cluster in np.unique(labels[labels >= 0])
     }
-    groups = [group for island, group in found.items() if islands.rare[island]]
-    if common := [group for island, group in found.items() if not islands.rare[island]]:
+    groups = [group for cluster, group in found.items() if clusters.rare[cluster]]
+    if common := [group for cluster, group in found.items() if not clusters.rare[cluster]]:
         groups += Continuum(common, _MOST_GROUPS - 1 - len(groups), alike).divide()
     target = round(len(groups) * _STEP**detail)
     if detail > 0:
@@ -46,16 +49,16 @@ def cut_survey(survey: Survey, radii: np.ndarray | None, detail: int) -> Cut:
         groups = _coarser(groups, max(min(target, len(groups) + detail), 1))
     for label, group in enumerate(groups):
         labels[group.rows] = label
-    beyond = attach(survey, labels, islands.rare[islands.labels])
-    return Cut(labels, islands.reach, fence, island_shores(islands)[islands.labels], beyond, radii)
+    beyond = attach(survey, labels, clusters.rare[clusters.labels])
+    return Cut(labels, clusters.reach, threshold, joining_radii(clusters)[clusters.labels], beyond, radii)
 
 
 def judge(placement: Placement, cut: Cut) -> tuple[np.ndarray, np.ndarray]:
     """Each host's group and outlier score. As in step 5, it joins its exemplar's if it is near enough."""
     exemplar = placement.exemplar
     reach = np.maximum(placement.distance, cut.reach[exemplar])
-    scores = reach / cut.fence[exemplar]
-    labels = np.where(reach <= cut.shore[exemplar], cut.labels[exemplar], cut.beyond[exemplar])
+    scores = reach / cut.threshold[exemplar]
+    labels = np.where(reach <= cut.joining[exemplar], cut.labels[exemplar], cut.beyond[exemplar])
     return np.where(scores <= 1, labels, -1), scores
 
 
@@ -68,7 +71,7 @@ def _distinct(radii: np.ndarray) -> np.ndarray:
     return np.array(kept[::-1])
 
 
-def _finer(groups: list[Group], target: int) -> list[Group]:
+def _finer(groups: list[ExemplarSet], target: int) -> list[ExemplarSet]:
     while 0 < len(groups) < target:
         widest = max(groups, key=lambda group: group.best_split.gain)
         if not widest.best_split.gain:
@@ -77,7 +80,7 @@ def _finer(groups: list[Group], target: int) -> list[Group]:
     return groups
 
 
-def _coarser(groups: list[Group], target: int) -> list[Group]:
+def _coarser(groups: list[ExemplarSet], target: int) -> list[ExemplarSet]:
     """Join the pair that loses least variance (Ward's rule), again and again."""
     while len(groups) > target:
         centres, inverse = np.array([g.centre for g in groups]), np.array([1 / g.hosts for g in groups])

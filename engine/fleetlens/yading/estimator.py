@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from copy import copy
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, Self, cast
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,8 +13,10 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from fleetlens.arrays import Integers
 from fleetlens.compute import serial_blas
-from fleetlens.workers.rows import Rows, is_dask, rows_of
+from fleetlens.distributed.dispatch import as_row_array, is_dask
+from fleetlens.row_array import RowArray
 from fleetlens.yading import sampling
 from fleetlens.yading.cut import cut_survey, judge
 from fleetlens.yading.frames import Reduction, plan_reduction, reduce_series
@@ -22,6 +24,8 @@ from fleetlens.yading.radii import inflection_radii
 from fleetlens.yading.rare import smallest_group_seen
 from fleetlens.yading.subset import Subset, checked_rows
 from fleetlens.yading.survey import Placement, place_in_first, place_in_second, survey_fleet
+
+type Compare = Literal["level", "shape", "change"]
 
 _PILOT_SIZE = 128
 _PILOT_VALUES = 500_000
@@ -60,7 +64,7 @@ class Yading(ClusterMixin, BaseEstimator):
     def __init__(
         self,
         *,
-        compare: str = "level",
+        compare: Compare = "level",
         ordered: bool = True,
         radii: str | Sequence[float] = "auto",
         detail: int = 0,
@@ -111,7 +115,7 @@ class Yading(ClusterMixin, BaseEstimator):
         with serial_blas():
             return other._cut_groups()
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
+    def predict(self, X: ArrayLike) -> Integers:
         """The fitted group of each row of ``X``, or -1."""
         check_is_fitted(self)
         with self._reduce(self._series(X, reset=False)) as (frames, present):
@@ -119,16 +123,16 @@ class Yading(ClusterMixin, BaseEstimator):
             place_in_second(frames, self._locator, placement)
         return self._numbering[self._judge(placement, present)[0]]
 
-    def _series(self, X: ArrayLike, *, reset: bool, rows: ArrayLike | None = None) -> Rows:
+    def _series(self, X: ArrayLike, *, reset: bool, rows: ArrayLike | None = None) -> RowArray:
         check = partial(validate_data, self, reset=reset, ensure_all_finite=False)
         if not is_dask(X):
-            return Rows(check(X) if rows is None else Subset(check(X), rows))
-        series = rows_of(X if rows is None else cast(Any, X)[checked_rows(rows, np.shape(X)[0])])
+            return RowArray(check(X) if rows is None else Subset(check(X), rows))
+        series = as_row_array(X if rows is None else cast(Any, X)[checked_rows(rows, np.shape(X)[0])])
         # scikit-learn would gather the array to check it, so it checks a likeness of one row.
         check(np.zeros((min(len(series), 1), *series.array.shape[1:]), series.array.dtype))
         return series
 
-    def _reduce(self, series: Rows) -> AbstractContextManager[tuple[Rows, np.ndarray]]:
+    def _reduce(self, series: RowArray) -> AbstractContextManager[tuple[RowArray, np.ndarray]]:
         reduce = partial(reduce_series, reduction=self._reduction)
         return series.reduce(reduce, len(self._reduction.offset), "Reducing the series")
 
@@ -184,7 +188,7 @@ def _are_radii(radii: str | Sequence[float]) -> bool:
 
 
 def _plan_from_pilot(
-    series: Rows, plan: Callable[[np.ndarray], Reduction], rng: np.random.Generator
+    series: RowArray, plan: Callable[[np.ndarray], Reduction], rng: np.random.Generator
 ) -> Reduction:
     """Plan the reduction from a few series that hold data."""
     size = int(np.clip(_PILOT_VALUES // series.array.shape[1], 16, _PILOT_SIZE))

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import fft
 
 from fleetlens.compute import kernel, map_chunks
+from fleetlens.series.gaps import bridge_gaps, known_mean
 
 FEWEST_FRAMES = 32  # Fewer would average a short spike away.
 MOST_FRAMES = 128
@@ -141,10 +142,10 @@ def _frame_means(
         n_empty = _skip_missing(means, values, edges) if n_spoilt else 0
         present[host] = n_empty < d
         if n_empty and ordered:
-            _bridge_gaps(means)
+            bridge_gaps(means, d)
         if by_shape:
             _standardise(means, values)
-        baseline = _known_mean(means[: (d + 2) // 3 if ordered else d]) if by_change else 0.0
+        baseline = known_mean(means[: (d + 2) // 3 if ordered else d]) if by_change else 0.0
         for frame in range(d):
             change = means[frame] - baseline
             change = 0.0 if abs(change) < _ROUNDING * abs(baseline) else change - offset[frame]
@@ -158,39 +159,15 @@ def _skip_missing(means: np.ndarray, values: np.ndarray, edges: np.ndarray) -> i
     n_empty = 0
     for frame in range(len(means)):
         if not np.isfinite(means[frame]):
-            means[frame] = _known_mean(values[edges[frame] : edges[frame + 1]])
+            means[frame] = known_mean(values[edges[frame] : edges[frame + 1]])
             n_empty += np.isnan(means[frame])
     return n_empty
 
 
 @kernel
-def _known_mean(values: np.ndarray) -> float:
-    total, count = 0.0, 0.0
-    for step in range(len(values)):
-        known = abs(values[step]) < np.inf
-        total += values[step] if known else 0.0
-        count += 1.0 if known else 0.0
-    return total / count
-
-
-@kernel
-def _bridge_gaps(means: np.ndarray) -> None:
-    """Fill empty frames on a line between their neighbours, and level at both ends."""
-    last = -1
-    for frame in range(len(means)):
-        if not np.isnan(means[frame]):
-            before = means[last] if last >= 0 else means[frame]
-            for gap in range(last + 1, frame):
-                means[gap] = before + (means[frame] - before) * (gap - last) / (frame - last)
-            last = frame
-    for gap in range(last + 1, len(means)):
-        means[gap] = means[last]
-
-
-@kernel
 def _standardise(means: np.ndarray, values: np.ndarray) -> None:
     """Use the spread of the steps, not of the frames, so that a flat but noisy series stays flat."""
-    guess = _known_mean(means)  # So near the mean that one pass over the steps loses no digits.
+    guess = known_mean(means)  # So near the mean that one pass over the steps loses no digits.
     total, squares, count = 0.0, 0.0, 0
     for step in range(len(values)):
         gap = values[step] - guess

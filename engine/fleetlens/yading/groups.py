@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from fleetlens.summaries.profiles import percentiles
+from fleetlens.series.scale import percentiles
 from fleetlens.yading.survey import Survey
 
 _TURNS = 3
@@ -21,7 +21,7 @@ class Split(NamedTuple):
     side: np.ndarray  # A mask of the group's rows.
 
 
-class Group:
+class ExemplarSet:
     """The exemplars ``rows`` of a survey, each weighted by the hosts that it stands for."""
 
     def __init__(self, survey: Survey, rows: np.ndarray) -> None:
@@ -33,11 +33,11 @@ class Group:
         self.deviations = points - self.centre
         self.scatter = float(self.weights @ np.einsum("ij,ij->i", self.deviations, self.deviations))
 
-    def halves(self, side: np.ndarray) -> tuple[Group, Group]:
-        return Group(self.survey, self.rows[side]), Group(self.survey, self.rows[~side])
+    def halves(self, side: np.ndarray) -> tuple[ExemplarSet, ExemplarSet]:
+        return ExemplarSet(self.survey, self.rows[side]), ExemplarSet(self.survey, self.rows[~side])
 
-    def joined(self, other: Group) -> Group:
-        return Group(self.survey, np.concatenate([self.rows, other.rows]))
+    def joined(self, other: ExemplarSet) -> ExemplarSet:
+        return ExemplarSet(self.survey, np.concatenate([self.rows, other.rows]))
 
     @cached_property
     def is_noise(self) -> bool:

@@ -52,7 +52,7 @@ def draw_second_sample(
     company /= np.maximum(companions, 1)
     ranks = salience(companions + 1, gaps, company) * (companions >= _FEWEST_COMPANIONS)
     best = ranks.argmax(axis=0), np.arange(len(frames))
-    # Loose company far out is drawn too, or the densest part of a cloud of strays would look like an island.
+    # Loose company far out is drawn too, or the densest part of a cloud of strays would look like a cluster.
     missed = (ranks[best] > 0) & ((company[best] < _TIGHT * gaps) | (gaps > stray_kdis))
     drawn = np.flatnonzero(missed & (lots * companions[best] < _DRAWN_A_GROUP))
     rank = ranks[best][drawn]

@@ -1,7 +1,7 @@
 """The costly stage: sample the fleet, and tie every host to its nearest sampled series, its exemplar.
 
 Only `reduce_series`, `place_in_first` and `place_in_second` read every host, and each treats every row on
-its own. They reach the hosts through `Rows`, so the same steps run on one machine and on a cluster.
+its own. They reach the hosts through `RowArray`, so the same steps run on one machine and on a cluster.
 """
 
 from functools import partial
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetlens.workers.rows import Rows
+from fleetlens.row_array import RowArray
 from fleetlens.yading import rare, sampling
 from fleetlens.yading.hierarchy import Hierarchy, build_hierarchy
 from fleetlens.yading.neighbours import (
@@ -74,7 +74,7 @@ class Survey(NamedTuple):
 
 
 def survey_fleet(
-    frames: Rows, rows: np.ndarray, offset: np.ndarray | None, rng: np.random.Generator
+    frames: RowArray, rows: np.ndarray, offset: np.ndarray | None, rng: np.random.Generator
 ) -> tuple[Survey, Locator, Placement]:
     """Sample among the hosts ``rows`` of ``frames``, and place every host."""
     first = sampling.draw(rows, sampling.SAMPLE_SIZE, rng)
@@ -101,7 +101,7 @@ def survey_fleet(
     return measure_density(points, counts, *nearest, len(first), offset), locator, placement
 
 
-def place_in_first(frames: Rows, locator: Locator) -> Placement:
+def place_in_first(frames: RowArray, locator: Locator) -> Placement:
     return _place(frames, locator.first, "Placing every host")
 
 
@@ -110,7 +110,7 @@ def coverage_gaps(placement: Placement, locator: Locator) -> np.ndarray:
     return np.maximum(placement.distance, locator.far_kdis[placement.exemplar])
 
 
-def place_in_second(frames: Rows, locator: Locator, placement: Placement) -> None:
+def place_in_second(frames: RowArray, locator: Locator, placement: Placement) -> None:
     """Move the badly covered hosts of ``placement`` to the second sample, where that is nearer."""
     if locator.second is not None:
         pool = np.flatnonzero(coverage_gaps(placement, locator) > locator.covered)
@@ -120,7 +120,7 @@ def place_in_second(frames: Rows, locator: Locator, placement: Placement) -> Non
         placement.distance[pool[nearer]] = distance[nearer]
 
 
-def _place(frames: Rows, graph: NeighbourGraph, stage: str, rows: np.ndarray | None = None) -> Placement:
+def _place(frames: RowArray, graph: NeighbourGraph, stage: str, rows: np.ndarray | None = None) -> Placement:
     return Placement(*frames.map(partial(assign, graph=graph, stage=stage), stage, rows))
 
 

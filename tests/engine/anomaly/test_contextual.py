@@ -2,9 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from fleetlens import SubspaceDetector
 from fleetlens.anomaly import ContextualDetector, SubspaceDetector
 from fleetlens.anomaly.baseline import judge
 from fleetlens.anomaly.rows import score_rows
@@ -204,3 +205,15 @@ def test_same_scores_for_any_units_layout_and_threads():
     units = 10.0 ** np.arange(-9, 15, 3)
     rescaled = ContextualDetector(n_regimes=3).fit((train + 50) * units).anomaly_scores((test + 50) * units)
     np.testing.assert_allclose(rescaled, scores, rtol=0.01, atol=1e-3)
+
+
+def test_a_real_server_is_scored_better_than_by_one_subspace(reference_data):
+    train, test = (
+        pd.read_parquet(reference_data / f"anomalies/asd/omi-1_{part}.parquet") for part in ("train", "test")
+    )
+    train, truth = train.drop(columns="label"), test.pop("label")
+    ours, plain = (
+        average_precision_score(truth, detector.fit(train).anomaly_scores(test))
+        for detector in (ContextualDetector(), SubspaceDetector())
+    )
+    assert ours > max(0.25, plain)

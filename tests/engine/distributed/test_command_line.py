@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fleetlens.workers import tasks
+from fleetlens.distributed import tasks
 from fleetlens_app.cli import main
 from fleetlens_datasets.fleets import paper_fleet
 from support.cluster import LOOPBACK, as_table, local_cluster, write_data_set

@@ -57,7 +57,7 @@ def test_one_thread_gives_the_same(fleet, found):
 
 
 def test_processes_give_the_same(fleet, found, monkeypatch):
-    monkeypatch.setattr("fleetlens.distributed.segmenting._MANY_HOSTS", 8)
+    monkeypatch.setattr("fleetlens.analysis.segmenting._MANY_HOSTS", 8)
     monkeypatch.setattr(fl.Ticc, "fit", None)  # Each process has its own.
     with limit_threads(2):
         assert_same(fl.segment_hosts(fleet, REGIMES), found)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from fleetlens.io import codes
+from fleetlens.io.assembly import codes
 
 
 @pytest.fixture

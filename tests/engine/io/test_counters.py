@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fleetlens as fl
-from fleetlens.io.rates import scrape_steps, to_rates
+from fleetlens.io.assembly.rates import scrape_steps, to_rates
 
 RISING = list(range(200, 260, 3))
 

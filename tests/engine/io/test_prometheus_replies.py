@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fleetlens as fl
-from fleetlens.io.prometheus import parse_reply
+from fleetlens.io.formats.prometheus import parse_reply
 from fleetlens.io.reader import read_replies
 
 

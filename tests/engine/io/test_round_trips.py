@@ -7,12 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import fleetlens as fl
 from fleetlens.compute import limit_threads
 
-SEEDS = range(6)
+GENERATORS = st.integers(0, 999).map(np.random.default_rng)
 TIME_SPELLINGS = [
     lambda times: times.strftime("%Y-%m-%dT%H:%M:%SZ"),
     lambda times: times.tz_convert("Asia/Kolkata").strftime("%Y-%m-%d %H:%M:%S%z"),
@@ -39,17 +41,18 @@ class Truth:
             assert list(fleet.attributes["rack"]) == list(self.racks[fleet.ids])
 
 
-def random_fleet(rng):
-    hosts = [f"kühl-{number:02d}" for number in rng.permutation(99)[: rng.integers(2, 12)]]
-    start = pd.Timestamp("2026-01-13", tz="UTC") + pd.DateOffset(
-        months=rng.integers(12), days=rng.integers(10)
-    )
-    times = pd.date_range(start, periods=rng.integers(8, 40), freq=rng.choice(["15s", "1min", "5min", "1h"]))
-    values = (rng.normal(size=(len(hosts), len(times))) * 10.0 ** rng.integers(5)).round(2)
+@st.composite
+def fleets(draw):
+    numbers = draw(st.lists(st.integers(0, 99), min_size=2, max_size=11, unique=True))
+    hosts = [f"kühl-{number:02d}" for number in numbers]
+    start = pd.Timestamp(2026, draw(st.integers(1, 12)), draw(st.integers(13, 22)), tz="UTC")
+    step = draw(st.sampled_from(["15s", "1min", "5min", "1h"]))
+    times = pd.date_range(start, periods=draw(st.integers(8, 39)), freq=step)
+    rng = draw(GENERATORS)
+    values = (rng.normal(size=(len(hosts), len(times))) * 10.0 ** draw(st.integers(0, 4))).round(2)
     values[:, 1:-1][rng.random((len(hosts), len(times) - 2)) < 0.15] = np.nan
-    return Truth(
-        pd.DataFrame(values, hosts, times), pd.Series(rng.choice(["007", "1.10", "NA"], len(hosts)), hosts)
-    )
+    racks = [draw(st.sampled_from(["007", "1.10", "NA"])) for _ in hosts]
+    return Truth(pd.DataFrame(values, hosts, times), pd.Series(racks, hosts))
 
 
 def long_table(truth, spell, rng):
@@ -78,39 +81,39 @@ def series_table(truth, spell, rng):
 LAYOUTS = [long_table, wide_table, series_table]
 
 
-def save_as_people_do(table, path, rng):
-    separator = rng.choice(list(",;\t|"))
-    marks = [("", "."), (",", "."), ("", ","), (".", ","), (" ", ",")][rng.integers(5)]
-    text = table.to_csv(
+@pytest.mark.parametrize("layout", LAYOUTS)
+@given(
+    truth=fleets(),
+    rng=GENERATORS,
+    spell=st.sampled_from(TIME_SPELLINGS),
+    separator=st.sampled_from(",;\t|"),
+    marks=st.sampled_from([("", "."), (",", "."), ("", ","), (".", ","), (" ", ",")]),
+    missing=st.sampled_from(["", "NaN", "null", "#N/A"]),
+    title=st.sampled_from([[], ["Weekly report", ""], ["# exported by ops"]]),
+    newline=st.sampled_from(["\n", "\r\n"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    pack=st.sampled_from([bytes, gzip.compress]),
+)
+def test_text_as_people_save_it(
+    tmp_path, layout, truth, rng, spell, separator, marks, missing, title, newline, encoding, pack
+):
+    table = layout(truth, spell, rng)
+    lines = table.to_csv(
         index=False,
         sep=separator,
-        na_rep=rng.choice(["", "NaN", "null", "#N/A"]),
+        na_rep=missing,
         float_format=lambda value: f"{value:,.2f}".translate(dict(zip(map(ord, ",."), marks, strict=True))),
-    )
-    lines = text.splitlines()
+    ).splitlines()
     lines.insert(rng.integers(1, len(lines)), rng.choice(["", separator * (table.shape[1] - 1)]))
-    lines = [[], ["Weekly report", ""], ["# exported by ops"]][rng.integers(3)] + lines
-    data = (
-        rng.choice(["\n", "\r\n"]).join(lines).encode(rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
-    )
-    path.write_bytes(gzip.compress(data) if rng.random() < 0.3 else data)
+    (tmp_path / "cpu.csv").write_bytes(pack(newline.join(title + lines).encode(encoding)))
+
+    truth.check(fl.read(tmp_path / "cpu.csv"), "cpu")
 
 
-@pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_text_as_people_save_it(tmp_path, layout, seed):
-    rng = np.random.default_rng(seed)
-    for spell in TIME_SPELLINGS:
-        truth = random_fleet(rng)
-        save_as_people_do(layout(truth, spell, rng), tmp_path / "cpu.csv", rng)
-        truth.check(fl.read(tmp_path / "cpu.csv"), "cpu")
-
-
-@pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("layout", LAYOUTS)
-def test_typed_formats(tmp_path, layout, seed):
-    rng = np.random.default_rng(seed)
-    truth = random_fleet(rng)
+@settings(max_examples=10)
+@given(truth=fleets(), rng=GENERATORS)
+def test_typed_formats(tmp_path, layout, truth, rng):
     table = layout(truth, lambda times: times.tz_localize(None), rng)
     before = table.copy()
     table.to_parquet(tmp_path / "cpu.parquet")
@@ -120,9 +123,8 @@ def test_typed_formats(tmp_path, layout, seed):
     pd.testing.assert_frame_equal(table, before)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_prometheus_reply(tmp_path, seed):
-    truth = random_fleet(np.random.default_rng(seed))
+@given(truth=fleets(), indent=st.sampled_from([None, 1]))
+def test_prometheus_reply(tmp_path, truth, indent):
     result = [
         {
             "metric": {"__name__": "cpu", "instance": host, "rack": truth.racks[host]},
@@ -131,14 +133,13 @@ def test_prometheus_reply(tmp_path, seed):
         for host, row in truth.values.iterrows()
     ]
     reply = {"status": "success", "data": {"resultType": "matrix", "result": result}}
-    (tmp_path / "reply.json").write_text(json.dumps(reply, indent=seed % 2 or None))
+    (tmp_path / "reply.json").write_text(json.dumps(reply, indent=indent))
     truth.check(fl.read(tmp_path / "reply.json"), "cpu")
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_jittered_and_staggered_samples_return_to_their_steps(seed):
-    rng = np.random.default_rng(seed)
-    truth = random_fleet(rng)
+@settings(max_examples=10)
+@given(truth=fleets(), rng=GENERATORS)
+def test_jittered_and_staggered_samples_return_to_their_steps(truth, rng):
     rows = long_table(truth, lambda times: times, rng)
     step = truth.values.columns[1] - truth.values.columns[0]
     stagger = pd.Series(rng.uniform(-0.3, 0.3, len(truth.racks)), truth.racks.index)
@@ -146,10 +147,10 @@ def test_jittered_and_staggered_samples_return_to_their_steps(seed):
     truth.check(fl.read(rows))
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_files_in_different_layouts_make_one_fleet(tmp_path, seed):
-    rng = np.random.default_rng(seed)
-    cpu = random_fleet(rng)
+@settings(max_examples=10)
+@given(truth=fleets(), rng=GENERATORS)
+def test_files_in_different_layouts_make_one_fleet(tmp_path, truth, rng):
+    cpu = truth
     mem = Truth(cpu.values.iloc[::-1] * 2, cpu.racks)
     wide_table(cpu, TIME_SPELLINGS[0], rng).to_csv(tmp_path / "panel.csv", index=False)
     long_table(mem, TIME_SPELLINGS[-1], rng).to_parquet(tmp_path / "mem.parquet")

@@ -9,7 +9,7 @@ import pytest
 
 import fleetlens as fl
 from fleetlens import progress
-from fleetlens.io import connection, live
+from fleetlens.io.prometheus import client, connection
 from fleetlens_app.cli import main
 
 SERIES = [{"metric": {"instance": name}, "values": [[1773478800, "1"], [1773478860, "2"]]} for name in "ab"]
@@ -111,7 +111,7 @@ def test_a_silent_server_times_out_or_is_cancelled(server):
 
 
 def test_too_many_samples_are_refused_after_the_first_request(server, monkeypatch):
-    monkeypatch.setattr(live, "MAX_SAMPLES", 3)
+    monkeypatch.setattr(client, "MAX_SAMPLES", 3)
     with pytest.raises(ValueError, match="2 series × 2 steps is over the limit"):
         server.read()
 

@@ -6,7 +6,7 @@ import pytest
 import requests
 
 import fleetlens as fl
-from fleetlens.handover.selector import promql_selector
+from fleetlens.export.selector import promql_selector
 from fleetlens_app.cli import main
 from support.prometheus import START, prometheus, wait_for
 

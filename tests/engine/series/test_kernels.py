@@ -8,7 +8,7 @@ import pytest
 
 from fleetlens.series import frames, pooling, ramps, stalls
 from fleetlens.series.locating import best_hinge, best_split, shared_course
-from fleetlens.series.teeth import find_teeth
+from fleetlens.series.sawtooth import find_sawtooths
 from fleetlens.triage.tracks import float_rows
 
 
@@ -113,7 +113,7 @@ def test_irregularities():
 def test_teeth_are_steady_growth_between_drops():
     ages, noise = np.arange(600) % 100, np.random.default_rng(0).normal(size=600)
     leak, warm_up, job = 50 + 0.4 * ages, 90 - 40 * np.exp(-ages / 4), 50 + 40 * (ages > 60)
-    heights, errors, _, onsets, spacings = find_teeth(fixed(np.array([leak, warm_up, job]) + noise))
+    heights, errors, _, onsets, spacings = find_sawtooths(fixed(np.array([leak, warm_up, job]) + noise))
     assert heights.tolist() == [pytest.approx(38, abs=3), 0, 0]
     assert (errors[0] < 2, onsets[0], spacings[0]) == (True, 0, pytest.approx(100, abs=1))
 

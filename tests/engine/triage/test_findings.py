@@ -229,3 +229,12 @@ def test_an_incident_tops_a_real_fleet(reference_data):
         jaccard(found.rows, rows) > 0.7
         for found in find(plant_incident(fleet, rows, "rise", 200, size=20))[:2]
     )
+
+
+@pytest.mark.parametrize("n_steps", [60, 288])
+def test_a_change_within_a_few_steps_of_either_end_is_no_error(n_steps):
+    rng = np.random.default_rng(n_steps)
+    for onset in [*range(1, 15, 2), *range(n_steps - 8, n_steps)]:
+        values = rng.normal(50, 1, (12, n_steps))
+        values[np.arange(n_steps) >= onset + rng.integers(-1, 2, (12, 1))] += 30
+        assert {finding.kind for finding in find(Fleet({"cpu": values}))} <= {"rose"}

@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 
+from fleetlens.analysis.makeup import makeup
 from fleetlens.triage.categories import MISSING
 from fleetlens.triage.explanations import Explainer
-from fleetlens.triage.makeup import makeup
 
 
 def test_makeup_counts_both_sides_and_leads_with_the_telling_attribute():

@@ -4,7 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score, roc_auc_score
+from sklearn.cluster import KMeans
+from sklearn.metrics import (
+    adjusted_mutual_info_score,
+    adjusted_rand_score,
+    normalized_mutual_info_score,
+    roc_auc_score,
+)
 
 from fleetlens import Yading, read
 from fleetlens_datasets.fleets import paper_fleet, plant_pattern
@@ -182,3 +188,12 @@ def test_an_idle_majority_does_not_hide_the_busy_hosts():
     labels = Yading().fit_predict(values)
     assert explained_variance(values, labels) >= 0.65
     assert np.mean(labels == 0) <= 0.6
+
+
+def test_labelled_series_are_grouped_better_than_by_k_means_that_is_told_how_many(reference_data):
+    ours, plain = [], []
+    for values, truth in map(load_series, sorted((reference_data / "ucr").glob("*.parquet"))):
+        ours.append(adjusted_mutual_info_score(truth, Yading().fit_predict(values)))
+        labels = KMeans(truth.max() + 1, random_state=0).fit_predict(values)
+        plain.append(adjusted_mutual_info_score(truth, labels))
+    assert np.mean(ours) >= max(0.56, np.mean(plain) + 0.1)

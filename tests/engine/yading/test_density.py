@@ -1,4 +1,4 @@
-"""The paper's steps 1, 3 and 4, and the seams of a continuum."""
+"""The paper's steps 1, 3 and 4, and the cuts of a continuum."""
 
 import numpy as np
 import pytest
@@ -6,11 +6,11 @@ from scipy.stats import binom
 from sklearn.cluster import DBSCAN
 from sklearn.metrics import adjusted_rand_score
 
+from fleetlens.yading.graph_cuts import shared_neighbour_graph, weakest_cut
 from fleetlens.yading.hierarchy import build_hierarchy, separate_clusters
 from fleetlens.yading.neighbours import Tree, nearest_others, spanning_tree
 from fleetlens.yading.radii import inflection_radii
 from fleetlens.yading.sampling import size_to_keep_shares, size_to_see
-from fleetlens.yading.seams import shared_neighbour_graph, weakest_seam
 
 
 def test_sample_size_bounds_are_the_papers():
@@ -68,17 +68,17 @@ def test_clusters_grow_until_they_meet(merits, grown, cores, reach):
     assert [list(part) for part in found] == [grown, cores, reach]
 
 
-def slow_seam(links, fewest):
-    parts, seams = [[point] for point in range(len(links))], []
+def slow_cut(links, fewest):
+    parts, cuts = [[point] for point in range(len(links))], []
     while len(parts) > 1:
         members = np.array([np.isin(range(len(links)), part) for part in parts], float)
         volume = members @ links.sum(axis=1)
         strength = np.triu(members @ links @ members.T / np.outer(volume, volume), 1)
         a, b = np.unravel_index(strength.argmax(), strength.shape)
         if min(len(parts[a]), len(parts[b])) >= fewest:
-            seams.append((strength[a, b], min(parts[a], parts[b], key=len)))
+            cuts.append((strength[a, b], min(parts[a], parts[b], key=len)))
         parts[a] = parts[a] + parts.pop(b)
-    return min(seams)
+    return min(cuts)
 
 
 def test_links_count_shared_neighbours():
@@ -92,12 +92,12 @@ def test_links_count_shared_neighbours():
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_the_weakest_seam_equals_plain_agglomeration(seed):
+def test_the_weakest_cut_equals_plain_agglomeration(seed):
     rng = np.random.default_rng(seed)
     graph = shared_neighbour_graph(nearest_others(rng.normal(size=(61, 3)).astype(np.float32), 8).point)
     graph.data *= rng.uniform(0.9, 1.1, graph.nnz)  # No ties.
     graph = graph + graph.T
-    strength, side = weakest_seam(graph, np.arange(61), 5)
-    expected_strength, expected_side = slow_seam(graph.toarray(), 5)
+    strength, side = weakest_cut(graph, np.arange(61), 5)
+    expected_strength, expected_side = slow_cut(graph.toarray(), 5)
     assert strength == pytest.approx(expected_strength)
     assert list(np.flatnonzero(side)) == sorted(expected_side)

@@ -25,9 +25,9 @@ def continuum():
     return load + rng.normal(0, 0.2, load.shape)
 
 
-@pytest.fixture(scope="module", params=["islands", "continuum"])
+@pytest.fixture(scope="module", params=["clusters", "continuum"])
 def values(request, fleet, continuum):
-    return fleet.values if request.param == "islands" else continuum
+    return fleet.values if request.param == "clusters" else continuum
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,15 @@
 from fleetlens.triage.detectors.base import Detector
 from fleetlens.triage.detectors.drift import Drift, Resets
 from fleetlens.triage.detectors.stalls import Flat, Silence
-from fleetlens.triage.detectors.steps import Level, Spread
+from fleetlens.triage.detectors.steps import LevelShift, SpreadShift
 
 # Where several see one change, the first describes it best.
-DETECTORS: tuple[Detector, ...] = (Silence(), Resets(), Level(), Flat(), Drift(1), Drift(4), Spread())
+DETECTORS: tuple[Detector, ...] = (
+    Silence(),
+    Resets(),
+    LevelShift(),
+    Flat(),
+    Drift(1),
+    Drift(4),
+    SpreadShift(),
+)

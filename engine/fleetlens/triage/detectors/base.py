@@ -7,7 +7,9 @@ import numpy as np
 
 from fleetlens.series.contrasts import SHORTEST
 from fleetlens.series.frames import frame_means
-from fleetlens.summaries.profiles import evenly, percentiles
+from fleetlens.series.sampling import evenly
+from fleetlens.series.scale import percentiles
+from fleetlens.triage.kinds import Kind, Shape
 from fleetlens.triage.population import Signal
 from fleetlens.triage.tracks import Tracks
 
@@ -62,8 +64,8 @@ class Episode(NamedTuple):
 class Detector(ABC):
     """Judges each series against its own past. It sets no threshold: `calibration` does."""
 
-    kinds: ClassVar[tuple[str, str]] = ("fell", "rose")  # by the sign of the size
-    shape: ClassVar[str] = ""  # if not a step or a ramp
+    kinds: ClassVar[tuple[Kind, Kind]] = ("fell", "rose")  # by the sign of the size
+    shape: ClassVar[Shape | None] = None  # if not a step or a ramp
     timed: ClassVar[bool] = True  # whether onsets are sharp, so that other moments show what is ordinary
     staggers: ClassVar[bool] = False  # whether hosts may change one after another, as in a rollout
     independent: ClassVar[bool] = False  # whether hosts do this together only for a reason

@@ -19,7 +19,7 @@ from fleetlens.series.ramps import (
     ramp_model,
     references,
 )
-from fleetlens.series.teeth import find_teeth
+from fleetlens.series.sawtooth import find_sawtooths
 from fleetlens.triage.detectors.base import (
     Changes,
     Detector,
@@ -208,6 +208,6 @@ class Resets(Detector):
         return episode._replace(onset=onset if onset > signal.clock.block else 0, gradual=True)
 
     def _teeth(self, signal: Signal, series: np.ndarray) -> np.ndarray:
-        teeth = find_teeth(series)
+        teeth = find_sawtooths(series)
         teeth[1] = np.maximum(teeth[1], 3 * np.maximum(FINEST * np.abs(teeth[2]), signal.floor))
         return teeth

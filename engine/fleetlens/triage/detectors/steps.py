@@ -30,7 +30,7 @@ from fleetlens.triage.tracks import Tracks, float_rows
 _KEPT_A_FRAME = 8
 
 
-class Level(Detector):
+class LevelShift(Detector):
     """The level moved, for good or for a while."""
 
     staggers = True
@@ -85,7 +85,7 @@ class Level(Detector):
             return None
         # An edge may be the middle of a short ramp, which began at its foot.
         onset, start = found.onset, max(found.onset - 6 * signal.clock.block, 0)
-        jump = np.diff(course[0, onset - SHORTEST : onset + SHORTEST].reshape(2, -1).mean(axis=1))[0]
+        jump = course[0, onset:][:SHORTEST].mean() - course[0, :onset][-SHORTEST:].mean()
         if 0 < jump / found.size < 0.5:
             found = found._replace(
                 onset=start + best_hinge(course[0, start : onset + SHORTEST]), gradual=True
@@ -155,7 +155,7 @@ class Level(Detector):
         return with_sample(np.take_along_axis(rows, best, -1), tracks)
 
 
-class Spread(Level):
+class SpreadShift(LevelShift):
     """The moves from step to step became at least twice as large, or half as large."""
 
     kinds = ("steady", "noisy")

@@ -1,0 +1,56 @@
+"""`fleetlens triage`: what changed, most pressing first."""
+
+from argparse import Namespace
+from typing import Any
+
+import pandas as pd
+
+from fleetlens.analysis.expected import Listing
+from fleetlens.analysis.fleet import Question
+from fleetlens.fleet import Fleet
+from fleetlens.text.lists import printable
+from fleetlens.text.times import step_at, steps_between
+from fleetlens.triage.findings import Finding
+from fleetlens_app.cli.arguments import source_of
+from fleetlens_app.cli.commands.output import Output, json_time
+from fleetlens_app.dataset import Dataset
+
+_FOUND = 3  # the exit status
+
+
+def run(arguments: Namespace) -> Output:
+    dataset = Dataset(source_of(arguments))
+    fleet, steps = dataset.fleet, steps_between(dataset.fleet, arguments.between)
+    at = None if arguments.at is None else step_at(fleet, arguments.at)
+    question = Question(at, (steps.start, steps.stop) if steps else None, arguments.sensitivity)
+    output = describe(fleet, dataset.listing(question))
+    return output._replace(status=_FOUND if arguments.exit_code and output.data["findings"] else 0)
+
+
+def describe(fleet: Fleet, listing: Listing) -> Output:
+    """The findings, with those that the team expects set apart."""
+    news, expected = listing.news, [finding for finding, _ in listing.expected]
+    lines = [f"{rank}. {finding.sentence}" for rank, finding in enumerate(news, 1)]
+    lines = lines or [f"Nothing unusual. {listing.checked}"]
+    lines += [f"Context: {sentence}" for sentence in listing.context]
+    lines += [f"Expected: {finding.sentence}" for finding in expected]
+    data = {
+        "findings": [_plain(fleet, finding) for finding in news],
+        "expected": [_plain(fleet, finding) for finding in expected],
+        "context": listing.context,
+        "checked": listing.checked,
+    }
+    return Output("\n".join(map(printable, lines)), data)
+
+
+def plain_explanations(explanations: pd.DataFrame) -> list[dict[str, Any]]:
+    return explanations.drop(columns="condition").to_dict("records")
+
+
+def _plain(fleet: Fleet, finding: Finding) -> dict[str, Any]:
+    onset, end = (None if step is None else json_time(fleet, step) for step in (finding.onset, finding.end))
+    fields = {
+        name: getattr(finding, name)
+        for name in ("id", "kind", "metric", "hosts", "before", "after", "sentence")
+    }
+    return fields | {"onset": onset, "end": end, "explanations": plain_explanations(finding.explanations)}

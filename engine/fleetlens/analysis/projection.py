@@ -1,0 +1,63 @@
+"""A flat map of the fleet, and regions drawn on it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fleetlens.arrays import Floats
+from fleetlens.compute import kernel, serial_blas
+
+_MOST_HOSTS = 8000
+
+
+class Plane(NamedTuple):
+    points: Floats  # (2, hosts)
+    shares: Floats  # of the variance, along each axis
+
+
+def principal_plane(frames: Floats) -> Plane:
+    """Each row's first two principal components."""
+    with serial_blas():
+        # Stored links hold lassos on this map, so its sample must never change.
+        rows = np.random.default_rng(0).choice(len(frames), min(len(frames), _MOST_HOSTS), replace=False)
+        sample = frames[np.sort(rows)].astype(np.float64)
+        centre = sample.mean(axis=0)
+        sample -= centre
+        variances, axes = np.linalg.eigh(sample.T @ sample)
+        plane, shares = np.zeros((2, frames.shape[1])), np.zeros(2)
+        plane[: len(variances)] = axes.T[::-1][:2]
+        shares[: len(variances)] = variances[::-1][:2] / (variances.sum() or 1)
+        # Higher values lie to the right, and the map never flips between fits.
+        plane[plane.sum(axis=1) < 0] *= -1
+        return Plane(_project(frames, centre, plane), shares)
+
+
+@kernel
+def _project(frames: np.ndarray, centre: np.ndarray, plane: np.ndarray) -> np.ndarray:
+    points = np.empty((2, len(frames)), np.float32)
+    for row in range(len(frames)):
+        x = y = 0.0
+        for frame in range(frames.shape[1]):
+            offset = frames[row, frame] - centre[frame]
+            x += offset * plane[0, frame]
+            y += offset * plane[1, frame]
+        points[0, row], points[1, row] = x, y
+    return points
+
+
+@kernel
+def inside_polygon(points: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """Which of ``points`` (2, hosts) lie within ``corners`` (2, corners), by the even-odd rule."""
+    inside = np.zeros(points.shape[1], np.bool_)
+    for corner in range(corners.shape[1]):
+        x0, y0, x1, y1 = (
+            corners[0, corner - 1],
+            corners[1, corner - 1],
+            corners[0, corner],
+            corners[1, corner],
+        )
+        slope = (x1 - x0) / (y1 - y0)
+        for point in range(points.shape[1]):
+            x, y = points[0, point], points[1, point]
+            inside[point] ^= ((y0 > y) != (y1 > y)) & (x < x0 + slope * (y - y0))
+    return inside

@@ -1,0 +1,1 @@
+"""What leaves FleetLens for other tools."""

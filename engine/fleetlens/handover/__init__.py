@@ -1,1 +1,0 @@
-"""What leaves FleetLens for other tools, and recognising an incident that was seen before."""

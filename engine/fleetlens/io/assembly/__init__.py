@@ -1,0 +1,1 @@
+"""From labelled series to hosts and metrics on one grid."""

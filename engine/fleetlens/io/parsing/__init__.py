@@ -1,0 +1,1 @@
+"""Tables of cells, and cells as numbers, units, times and names."""

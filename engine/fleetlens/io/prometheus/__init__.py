@@ -1,0 +1,1 @@
+"""Prometheus: a live server, and its replies."""

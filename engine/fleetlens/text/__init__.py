@@ -1,0 +1,1 @@
+"""Numbers, lists, times and names as people read and write them."""

@@ -1,0 +1,106 @@
+"""Step 4: multi-density clustering of the exemplars: dense regions that thin stretches keep apart."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fleetlens.yading.chains import join_chains
+from fleetlens.yading.hierarchy import Hierarchy, separate_clusters
+from fleetlens.yading.neighbours import pairwise
+from fleetlens.yading.rare import salience
+from fleetlens.yading.survey import PLAIN_GROWTH, Survey
+
+# Density must fall around a cluster by a factor of e to the power of _CONTRAST + _LUCK / √size.
+_CONTRAST = 1.1
+_LUCK = 4.0
+_VISIBLE = 0.25  # The narrowest gap that counts, as a share of the fleet's usual kdis.
+_LEAST_ISOLATION = 1.1  # A given radius that falls within a group's own range of kdis must not shatter it.
+_DIFFUSE_ISOLATION = 2.5
+_CORE_RANGE = 3.0  # A core's members have at most this times its median kdis,
+_CORE_OF_GAP = 0.2  # or this share of the gap around it.
+_MOST_CLUSTERS = 32
+_RARE_SHARE = 0.02
+_TRIFLE = 1e-9
+
+
+class DensityClusters(NamedTuple):
+    labels: np.ndarray  # (n,) every exemplar's cluster
+    in_core: np.ndarray  # (n,) whether it is one of the cluster's own, not one that was taken in
+    reach: np.ndarray  # (n,) the radius at which it joins a cluster
+    rare: np.ndarray  # (clusters,) a rare cluster holds its own members only; the others take in the rest
+    gap: np.ndarray  # (clusters,) the radius at which its core meets anything else
+
+
+def find_clusters(survey: Survey, radii: np.ndarray | None) -> DensityClusters:
+    """With ``radii``, the clusters that DBSCAN finds at each, smallest first. Without, each at its own."""
+    hierarchy = survey.hierarchy
+    typical = np.exp(hierarchy.totals(np.log(survey.kdis)) / hierarchy.size)
+    rank = salience(hierarchy.totals(survey.counts), hierarchy.joined, typical)
+    grown, cores, reach = _most_salient(hierarchy, _merit(survey, typical, radii), rank)
+
+    seeds, core = np.full((2, len(reach)), -1)
+    for cluster, (node, core_node) in enumerate(zip(grown, cores, strict=True)):
+        seeds[hierarchy.members(node)] = cluster
+        members = hierarchy.members(core_node)
+        kdis, gap = survey.kdis[members], np.nan_to_num(hierarchy.joined[core_node], posinf=0)
+        core[members[kdis <= max(_CORE_RANGE * np.median(kdis), _CORE_OF_GAP * gap)]] = cluster
+    renamed = np.append(join_chains(survey, attach(survey, seeds, seeds < 0), core, reach), -1)
+    seeds, core = renamed[seeds], renamed[core]
+
+    rare = np.bincount(core + 1, survey.counts, len(grown) + 1)[1:] < _RARE_SHARE * survey.counts.sum()
+    rare = np.append(rare, False)  # For -1, which remains only if every cluster is rare.
+    common = np.where(rare[seeds], -1, seeds)
+    labels = np.where(rare[core], core, attach(survey, common, (common < 0) & ~rare[core]))
+    in_core = (core >= 0) | (labels < 0)
+    clusters, labels = np.unique(labels, return_inverse=True)
+    gap = np.append(hierarchy.joined[cores], np.inf)
+    return DensityClusters(labels, in_core, reach, rare[clusters], gap[clusters])
+
+
+def _merit(survey: Survey, typical: np.ndarray, radii: np.ndarray | None) -> np.ndarray:
+    """For `separate_clusters`: the log isolation of each node that is a cluster. ``typical`` is its kdis."""
+    hierarchy = survey.hierarchy
+    isolation = hierarchy.joined / typical
+    # The middle of a cloud of strays is denser than its edge, but it is no group.
+    diffuse = (typical > survey.stray_kdis) & (isolation < _DIFFUSE_ISOLATION)
+    possible = hierarchy.size > survey.k
+    if radii is None:
+        n_points, n_frames = survey.points.shape
+        # Density goes as distance to the power of the dimension. Two made-up points steady a small node's.
+        growth = (hierarchy.totals(survey.growth) + 2 * PLAIN_GROWTH) / (hierarchy.size + 2)
+        growth = np.maximum(growth, 1 / n_frames)
+        found = np.log(isolation) / growth > _CONTRAST + _LUCK / np.sqrt(hierarchy.size)
+        # Among n points, chance leaves holes of log n times the usual volume: wide ones, if frames are few.
+        visible = max(_VISIBLE, np.log(n_points) ** (1 / n_frames) - 1)
+        found &= ~diffuse & (hierarchy.joined - typical > max(visible * survey.usual_kdis, survey.floor))
+    else:
+        found = np.searchsorted(radii, hierarchy.formed) < np.searchsorted(radii, hierarchy.joined)
+        found &= isolation > _LEAST_ISOLATION
+    return np.select([possible & found, possible & ~diffuse], [np.log(isolation), 0.0], -1.0)
+
+
+def _most_salient(
+    hierarchy: Hierarchy, merit: np.ndarray, rank: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`separate_clusters`, less the nodes of least ``rank`` while there are too many clusters to read."""
+    while True:
+        merit[-1] = _TRIFLE  # With no other cluster, the whole fleet is one.
+        grown, cores, reach = separate_clusters(hierarchy, merit)
+        surplus = len(grown) - _MOST_CLUSTERS
+        if surplus <= 0:
+            return grown, cores, reach
+        merit[rank <= np.sort(rank[cores])[surplus // 2]] = -1.0
+
+
+def attach(survey: Survey, labels: np.ndarray, loose: np.ndarray) -> np.ndarray:
+    """Give each ``loose`` exemplar the label of the nearest other one that has a label, or else -1."""
+    attached = np.where(loose, -1, labels)
+    anchors, rows = attached >= 0, np.flatnonzero(loose)
+    if anchors.any():
+        listed = survey.neighbours[rows]
+        nearest = listed[np.arange(len(rows)), anchors[listed].argmax(axis=1)]
+        far = ~anchors[nearest]  # Only these need measuring.
+        distances = pairwise(survey.points[rows[far]], survey.points[anchors])
+        nearest[far] = np.flatnonzero(anchors)[distances.argmin(axis=1)]
+        attached[rows] = labels[nearest]
+    return attached
