@@ -1,10 +1,18 @@
-"""Checking the tables that the estimators of one host take."""
+"""What the estimators share: missing values are allowed, and tables are checked."""
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
+
+
+class Estimator(BaseEstimator):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
 
 def checked_table(estimator: BaseEstimator, x: ArrayLike, *, reset: bool, fewest_rows: int = 2) -> np.ndarray:

@@ -43,3 +43,12 @@ def test_one_host_is_a_line_and_an_alert_or_a_mark_reorders(console):
     console.settle().page.get_by_label("Alert at").fill("noon")
     page.keyboard.press("Enter")
     expect(console("[data-slot=error]").first).to_contain_text("Give a time such as")
+
+
+def test_the_focus_follows_its_finding_when_the_list_reorders(console):
+    console.page.get_by_role("button", name="on 10 hosts").focus()
+    console.page.get_by_label("Alert at").evaluate(
+        "field => { field.value = '05:10'; field.dispatchEvent(new Event('change', {bubbles: true})) }"
+    )
+    expect(console(".findings li").first).to_contain_text("on 10 hosts")
+    expect(console(".findings li .finding").first).to_be_focused()

@@ -89,10 +89,8 @@ def _subject(
 ) -> dict[str, Any]:
     fleet = dataset.fleet
     values, unit, last = fleet.values(metric), fleet.units.get(metric, ""), len(fleet.times) - 1
-    own, peers = (
-        values[evenly(hosts.rows, _LINES_DRAWN)],
-        values[most_typical(values, hosts.peers, _LINES_DRAWN)],
-    )
+    own = values[evenly(hosts.rows, _LINES_DRAWN)]
+    peers = values[most_typical(values, hosts.peers, _LINES_DRAWN)]
     scale = value_range(np.vstack([own, peers]))
     return {
         "title": title,

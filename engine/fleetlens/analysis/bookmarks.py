@@ -111,11 +111,9 @@ def replay(analysis: FleetAnalysis, path: Sequence[SavedLevel]) -> Replay:
 
 
 def _settings(fleet: Fleet, saved: SavedLevel) -> Settings:
-    metrics, steps, at = (
-        tuple(fleet.metric(name).name for name in saved.metrics),
-        find_stretch(fleet, saved.between),
-        None,
-    )
+    metrics = tuple(fleet.metric(name).name for name in saved.metrics)
+    steps = find_stretch(fleet, saved.between)
+    at = None
     with suppress(ValueError):
         at = None if saved.at is None else step_at(fleet, saved.at)
     window = (steps.start, steps.stop) if steps else None

@@ -39,10 +39,8 @@ class Expectation(NamedTuple):
             duration = (finding.end - finding.onset) * (fleet.receipt.step_seconds or 1)
         if finding.before is not None and finding.after is not None:
             size = abs(finding.after - finding.before)
-        hosts, cause = (
-            fleet.ids[evenly(finding.rows, _MOST_HOSTS)].tolist(),
-            finding.explanations["text"].get(0),
-        )
+        hosts = fleet.ids[evenly(finding.rows, _MOST_HOSTS)].tolist()
+        cause = finding.explanations["text"].get(0)
         kind: Kind = "silent" if finding.kind == "gap" else finding.kind
         return cls(
             finding.metrics,

@@ -50,12 +50,10 @@ def inside_polygon(points: np.ndarray, corners: np.ndarray) -> np.ndarray:
     """Which of ``points`` (2, hosts) lie within ``corners`` (2, corners), by the even-odd rule."""
     inside = np.zeros(points.shape[1], np.bool_)
     for corner in range(corners.shape[1]):
-        x0, y0, x1, y1 = (
-            corners[0, corner - 1],
-            corners[1, corner - 1],
-            corners[0, corner],
-            corners[1, corner],
-        )
+        x0 = corners[0, corner - 1]
+        y0 = corners[1, corner - 1]
+        x1 = corners[0, corner]
+        y1 = corners[1, corner]
         slope = (x1 - x0) / (y1 - y0)
         for point in range(points.shape[1]):
             x, y = points[0, point], points[1, point]

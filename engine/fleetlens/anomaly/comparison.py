@@ -8,6 +8,7 @@ import pandas as pd
 from fleetlens.anomaly.moments import robust_moments
 from fleetlens.anomaly.tables import learn_scale
 from fleetlens.compute import serial_blas
+from fleetlens.series.gaps import nan_for_missing
 from fleetlens.series.sampling import evenly
 from fleetlens.series.scale import medians
 from fleetlens.ticc import Ticc
@@ -51,7 +52,7 @@ def compare_regimes(frame: pd.DataFrame, regimes: Ticc, first: int, second: int)
     scale = learn_scale(np.vstack(samples), robust=True)
     with serial_blas():
         before, after = (portray(scale.apply(sample)) for sample in samples)
-    middles = [np.where(np.isfinite(sample), sample, np.nan) for sample in samples]
+    middles = [nan_for_missing(sample) for sample in samples]
     one, two = (np.where(np.isnan(rows).all(axis=0), np.nan, medians(rows)) for rows in middles)
     shift = np.where(np.isnan(one - two) | (one == two), 0, shifts(before, after))
     levels = pd.DataFrame({"first": one, "second": two, "shift": shift}, frame.columns)

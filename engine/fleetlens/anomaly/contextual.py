@@ -4,8 +4,6 @@ from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fleetlens.anomaly import context
@@ -16,13 +14,13 @@ from fleetlens.anomaly.plain import check_components
 from fleetlens.anomaly.rows import score_rows
 from fleetlens.anomaly.stretches import flagged_stretches
 from fleetlens.anomaly.tables import learn_scale
-from fleetlens.arrays import Mask
+from fleetlens.arrays import Floats, Mask
 from fleetlens.compute import serial_blas
 from fleetlens.ticc import Ticc
-from fleetlens.validation import checked_table, column_names
+from fleetlens.validation import Estimator, checked_table, column_names
 
 
-class ContextualDetector(BaseEstimator):
+class ContextualDetector(Estimator):
     """Find rows that are wrong for the regime around them, even if they would be normal in another.
 
     TICC cuts the normal data into regimes, and each gets a subspace and thresholds of its own. A regime that
@@ -71,7 +69,7 @@ class ContextualDetector(BaseEstimator):
         self.rare_regimes_ = list(lesson.incidents)
         return self
 
-    def anomaly_scores(self, x: ArrayLike) -> np.ndarray:
+    def anomaly_scores(self, x: ArrayLike) -> Floats:
         """One score for each of the consecutive rows ``x``, (steps,). The threshold is 1."""
         return self._judge(x)[2].scores
 
@@ -85,11 +83,6 @@ class ContextualDetector(BaseEstimator):
         with serial_blas():
             stretches = flagged_stretches(verdict.scores)
             return describe_events(stretches, baseline, values, verdict, labels, self._names)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
     def _judge(self, x: ArrayLike) -> tuple[Baseline, np.ndarray, Verdict, np.ndarray]:
         check_is_fitted(self)

@@ -6,8 +6,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fleetlens.anomaly.subspace import (
@@ -20,7 +18,7 @@ from fleetlens.anomaly.subspace import (
 from fleetlens.anomaly.tables import Standardiser, learn_scale, reporting
 from fleetlens.arrays import Floats, Mask
 from fleetlens.compute import map_chunks, serial_blas
-from fleetlens.validation import checked_table
+from fleetlens.validation import Estimator, checked_table
 
 _ROWS_A_TASK = 8_192
 _MOST_CHANNELS = 2_000
@@ -31,7 +29,7 @@ class Statistics(NamedTuple):
     t2: Floats
 
 
-class SubspaceDetector(BaseEstimator):
+class SubspaceDetector(Estimator):
     """Find rows that leave the principal subspace of normal data (SPE), or go far along it (T²).
 
     PCA monitoring as in Russell, Chiang and Braatz (2000). NaN and infinities are missing values.
@@ -88,7 +86,7 @@ class SubspaceDetector(BaseEstimator):
         """Each row's SPE and T², both (steps,)."""
         return self._statistics(self._centred(x))
 
-    def anomaly_scores(self, x: ArrayLike) -> np.ndarray:
+    def anomaly_scores(self, x: ArrayLike) -> Floats:
         """The larger of SPE and T², each over its threshold, (steps,)."""
         spe, t2 = self.statistics(x)
         return np.maximum(spe / self.spe_threshold_, t2 / self.t2_threshold_)
@@ -103,11 +101,6 @@ class SubspaceDetector(BaseEstimator):
         with serial_blas():
             parts = np.square(self._subspace.residuals(fill_gaps(centred, self._subspace.precision)))
         return pd.DataFrame(parts, x.index, x.columns) if isinstance(x, pd.DataFrame) else parts
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
     def _centred(self, x: ArrayLike) -> np.ndarray:
         check_is_fitted(self)

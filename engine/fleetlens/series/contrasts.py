@@ -113,13 +113,11 @@ def _detrend(smooth: np.ndarray, steps: np.ndarray, block: int, curve: np.ndarra
     start = 0
     for number in range(1, n_blocks):
         first = min(max(number - 2, 1), n_blocks - 5)
-        a, b, c, d, e = (
-            slopes[first],
-            slopes[first + 1],
-            slopes[first + 2],
-            slopes[first + 3],
-            slopes[first + 4],
-        )
+        a = slopes[first]
+        b = slopes[first + 1]
+        c = slopes[first + 2]
+        d = slopes[first + 3]
+        e = slopes[first + 4]
         low, high = max(min(a, b), min(c, d)), min(max(a, b), max(c, d))
         slope = max(min(low, high), min(max(low, high), e))
         total += abs(slope)

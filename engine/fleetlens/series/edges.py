@@ -80,10 +80,8 @@ def _judge(
         size, ranked = abs(sizes[index]), largest[int(sizes[index] > 0)]
         for rank in range(3):
             ranked[rank], size = max(ranked[rank], size), min(ranked[rank], size)
-    recovery, least_past = (
-        np.zeros(len(peaks), np.bool_),
-        max(min(2 * LEAST_PAST, count // 2), block, LEAST_PAST),
-    )
+    recovery = np.zeros(len(peaks), np.bool_)
+    least_past = max(min(2 * LEAST_PAST, count // 2), block, LEAST_PAST)
     for number in range(len(peaks)):
         peak = int(peaks[number])
         size, width = sizes[peak], int(profile[WIDTH, peak])

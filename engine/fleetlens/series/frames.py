@@ -57,10 +57,8 @@ def frame_jitter(series: np.ndarray, width: int) -> np.ndarray:
     for row in range(len(series)):
         values = series[row, series.shape[1] - JITTER_LAG - len(moves) :]
         for index in range(len(moves)):
-            earlier, later = (
-                abs(values[index + 1] - values[index]),
-                abs(values[index + 3] - values[index + 2]),
-            )
+            earlier = abs(values[index + 1] - values[index])
+            later = abs(values[index + 3] - values[index + 2])
             moves[index] = min(earlier, later) + np.float32(0) * (earlier + later)  # NaN if either is
         _average(moves, bounds, jitter[row])
     return jitter

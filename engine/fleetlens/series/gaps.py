@@ -29,3 +29,7 @@ def known_mean(values: np.ndarray) -> float:
         total += values[step] if known else 0.0
         count += 1.0 if known else 0.0
     return total / count
+
+
+def nan_for_missing(values: np.ndarray) -> np.ndarray:
+    return np.where(np.isfinite(values), values, np.nan)

@@ -85,11 +85,9 @@ def _slope_and_noise(earlier: np.ndarray, later: np.ndarray, lag: int) -> tuple[
             for index in range(len(ahead)):
                 move = sign * (ahead[index] - side[index])
                 ordinary = abs(move - slope) <= limit
-                total, size, count = (
-                    total + move * ordinary,
-                    size + abs(move - slope) * ordinary,
-                    count + ordinary,
-                )
+                total = total + move * ordinary
+                size = size + abs(move - slope) * ordinary
+                count = count + ordinary
         if count:
             slope, limit, last = total / count, 4 * size / count, limit
             if limit > 0.9 * last:

@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from fleetlens.series.gaps import nan_for_missing
 from fleetlens.series.scale import percentiles
 
 
 def median_course(series: np.ndarray) -> np.ndarray:
     """The median over (series, steps) at each step."""
-    return percentiles(np.where(np.isfinite(series), series, np.nan), [0.5])[0]
+    return percentiles(nan_for_missing(series), [0.5])[0]
 
 
 def shared_course(series: np.ndarray, marks: list[int], reach: int) -> np.ndarray:

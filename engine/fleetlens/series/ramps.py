@@ -121,11 +121,9 @@ def references(
     That is its middle half by total rise, unless it falls into two clear parts: then the one that moved less.
     """
     n_roles = len(bounds) - 1
-    frames, moves, scatters = (
-        np.zeros((n_roles, N_COARSE)),
-        np.zeros((n_roles, N_COARSE - 1)),
-        np.zeros(n_roles),
-    )
+    frames = np.zeros((n_roles, N_COARSE))
+    moves = np.zeros((n_roles, N_COARSE - 1))
+    scatters = np.zeros(n_roles)
     members, rises = np.empty(len(rows), np.int64), np.empty(len(rows))
     for role in range(n_roles):
         count = 0
@@ -187,10 +185,8 @@ def fit_ramps(
                 abs(size) * max(doubt, scatters[place]) / max(min(sign * apart, 1.2 * sign * shown), 0.0)
             )
             error = min(max(by_role, error * _WITH_ROLE), error)
-        from_foot, from_past = (
-            frames[row, -1] - frames[row, foot],
-            frames[row, -1] - frames[row, : foot + 1].mean(),
-        )
+        from_foot = frames[row, -1] - frames[row, foot]
+        from_past = frames[row, -1] - frames[row, : foot + 1].mean()
         found[0, row] = sign * max(min(abs(size), 2 * sign * from_foot, 3 * sign * from_past), 0)
         found[1, row], found[2, row], found[3, row] = error, levels[row], model.starts[ramp]
     return found
@@ -224,11 +220,9 @@ def _fit(
                 best, gain, size, best_norm = ramp, product**2 / norm, product / norm, norm
         # The two last coordinates hold most of a cycle.
         left = (moves[-1] - size * ramps[best, -1]) ** 2 + (moves[-2] - size * ramps[best, -2]) ** 2
-        wider, used, noise = (
-            left / (cycles[-1] + cycles[-2]),
-            noise,
-            max((squares - gain) / max(freedom - 2, 1), least),
-        )
+        wider = left / (cycles[-1] + cycles[-2])
+        used = noise
+        noise = max((squares - gain) / max(freedom - 2, 1), least)
         if wider <= swing and noise == used:
             break
         swing = max(swing, wider)

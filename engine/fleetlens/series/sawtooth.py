@@ -33,10 +33,8 @@ def _measure(values: np.ndarray, steps: np.ndarray, found: np.ndarray) -> None:
     for index in range(2, count - 1):
         move += abs(values[index] - values[index - 1]) / count
         deepest = max(deepest, _drop(values, index))
-        low, high = (
-            min(low, max(values[index - 1], values[index])),
-            max(high, min(values[index - 1], values[index])),
-        )
+        low = min(low, max(values[index - 1], values[index]))
+        high = max(high, min(values[index - 1], values[index]))
     if deepest <= SUDDEN * move or 2 * deepest < high - low:
         return
     growth = drops = variance = 0.0

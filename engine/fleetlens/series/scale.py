@@ -21,6 +21,11 @@ def percentiles(values: np.ndarray, shares: list[float]) -> np.ndarray:
     return below + (above - below) * (rank % 1)
 
 
+def median(values: np.ndarray) -> float:
+    """Of all values that are not NaN; NaN if there are none."""
+    return float(percentiles(values.reshape(-1, 1), [0.5])[0, 0])
+
+
 def medians(rows: np.ndarray) -> np.ndarray:
     """Each column's median over the values that it has, or 0."""
     counts = np.count_nonzero(~np.isnan(rows), axis=0)

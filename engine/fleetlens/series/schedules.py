@@ -17,11 +17,9 @@ def unschedule(
     """Take the scheduled edges out of the profiles from `find_peaks`, and return their periods, or 0."""
     mains = np.zeros(len(counts))
     for row, count in enumerate(counts):
-        level, narrow, sizes = (
-            profiles[row, LEVEL][:count],
-            profiles[row, NARROW][:count],
-            profiles[row, SIZE][:count],
-        )
+        level = profiles[row, LEVEL][:count]
+        narrow = profiles[row, NARROW][:count]
+        sizes = profiles[row, SIZE][:count]
         known, peaks = steps[row][: count + 1], np.flatnonzero(sizes)
         scheduled = np.zeros(len(peaks))
         # One period at a time, so that an incident finds no echo in a job of another period.

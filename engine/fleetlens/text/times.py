@@ -56,10 +56,8 @@ def steps_between(fleet: Fleet, bounds: Sequence[Any] | None) -> slice | None:
     if len(bounds) != 2 or isinstance(bounds, str):
         raise ValueError(f"A stretch is two times, not {bounds!r}.")
     first = _on_axis(fleet, bounds[0])
-    start, stop = (
-        int((fleet.times < first).sum()),
-        int((fleet.times <= _on_axis(fleet, bounds[1], first)).sum()),
-    )
+    start = int((fleet.times < first).sum())
+    stop = int((fleet.times <= _on_axis(fleet, bounds[1], first)).sum())
     if start >= stop:
         raise ValueError(
             f"That stretch holds no data, which runs from {stretch(fleet, 0, len(fleet.times))}."

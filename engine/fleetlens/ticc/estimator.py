@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.base import ClusterMixin
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from fleetlens.arrays import Integers
@@ -21,7 +21,7 @@ from fleetlens.ticc.channels import apply_channels, learn_channels
 from fleetlens.ticc.fitting import RegimeCount, fit_regimes
 from fleetlens.ticc.own_scale import inner_moments, own_scale_precisions
 from fleetlens.ticc.windows import Series
-from fleetlens.validation import checked_table
+from fleetlens.validation import Estimator, checked_table
 
 Auto = Literal["auto"]
 
@@ -31,7 +31,7 @@ _WIDEST_WINDOW = 1_000
 _LEAST_SPARSITY = 1e-5
 
 
-class Ticc(ClusterMixin, BaseEstimator):
+class Ticc(ClusterMixin, Estimator):
     """Cut a multivariate series into recurring regimes, each with a sparse dependency graph.
 
     Toeplitz inverse covariance-based clustering (Hallac, Vare, Boyd and Leskovec, KDD 2017).
@@ -147,11 +147,6 @@ class Ticc(ClusterMixin, BaseEstimator):
     def betweenness(self, regime: int) -> pd.Series:
         """Each channel's betweenness centrality in a regime's graph, from 0 to 1."""
         return graph.betweenness(self._precision(regime), self.channels_, self._series.window)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
     def _table(self, x: ArrayLike, *, reset: bool) -> np.ndarray:
         if isinstance(x, pd.Series | np.ndarray) and x.ndim == 1:

@@ -32,10 +32,8 @@ class RoleComparison:
         self._pools = population.pool_of_role[population.roles.codes]
         pooled = np.flatnonzero(population.turnover.present & (self._pools >= 0))
         samples = [evenly(rows, 512) for rows in rows_by_code(self._pools, pooled)]
-        self._sampled, self._bounds = (
-            np.concatenate([pooled[:0], *samples]),
-            np.cumsum([0, *map(len, samples)]),
-        )
+        self._sampled = np.concatenate([pooled[:0], *samples])
+        self._bounds = np.cumsum([0, *map(len, samples)])
 
     def symptoms(self, signal: Signal, sensitivity: float) -> list[Symptom]:
         """The rare or explained hosts that run high, and those that run low."""
@@ -101,11 +99,9 @@ class RoleComparison:
             float(np.median(levels[rows])), float(np.median(levels[rows] + offsets[rows])), lasts=True
         )
         symptom = Symptom("apart", signal.metric, rows, strength, shape="newcomers", size=size, precedence=-1)
-        transient, onset, end = (
-            turnover.transient[rows].any(),
-            int(turnover.starts[rows].min()),
-            int(turnover.stops[rows].max()),
-        )
+        transient = turnover.transient[rows].any()
+        onset = int(turnover.starts[rows].min())
+        end = int(turnover.stops[rows].max())
         if not turnover.new[rows].all() or onset < signal.clock.block:
             return symptom if transient else symptom._replace(shape="level", precedence=np.inf)
         over = n_steps - end > transient * np.median((turnover.stops - turnover.starts)[rows])

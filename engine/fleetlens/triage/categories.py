@@ -9,19 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 MISSING = "(none)"
-PLACES = {
-    "rack",
-    "zone",
-    "cluster",
-    "region",
-    "datacenter",
-    "datacentre",
-    "dc",
-    "site",
-    "row",
-    "namespace",
-    "node",
-}
+PLACES = {"rack", "row", "node", "namespace", "cluster"}
+PLACES |= {"site", "zone", "region", "datacenter", "datacentre", "dc"}
 _MOST_NUMBERS = 12
 _N_RANGES = 8
 _ID_DIGITS = 7

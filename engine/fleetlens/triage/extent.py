@@ -7,7 +7,7 @@ import numpy as np
 
 from fleetlens.series.contrasts import FAINTEST
 from fleetlens.series.sampling import evenly
-from fleetlens.series.scale import percentiles
+from fleetlens.series.scale import median
 from fleetlens.triage.detectors.base import Changes, Detector, Episode
 from fleetlens.triage.population import Signal
 
@@ -80,10 +80,8 @@ def _usual_error(effects: np.ndarray, errors: np.ndarray) -> float:
 
     Noise that wanders is larger than its steps suggest, as the series that moved the other way show.
     """
-    usual, against = (
-        percentiles(evenly(errors, 4096)[:, None], [0.5])[0, 0],
-        evenly(effects[effects < 0], 4096),
-    )
+    usual = median(evenly(errors, 4096))
+    against = evenly(effects[effects < 0], 4096)
     return float(
         np.clip(-np.quantile(against, 0.1) / 1.645, usual, 4 * usual)
         if len(against) >= _FEWEST_AGAINST

@@ -20,12 +20,10 @@ _MOST_MEASURED = 128
 
 def follow(detection: Detection) -> Symptom | None:
     """None if the raw values of single hosts do not bear the detection out."""
-    signal, detector, episode, members = (
-        detection.signal,
-        detection.detector,
-        detection.episode,
-        _members(detection),
-    )
+    signal = detection.signal
+    detector = detection.detector
+    episode = detection.episode
+    members = _members(detection)
     if not len(members.rows):
         return None
     sample = evenly(np.arange(len(members.rows)), _MOST_MEASURED)
@@ -83,10 +81,8 @@ def _through_turnover(signal: Signal, symptom: Symptom, members: extent.Particip
     population = signal.population
     turnover, roles = population.turnover, population.lineage_roles
     if (new := bad_release(signal, *members, symptom)) is not None:
-        first, last = (
-            turnover.starts[new].min(),
-            turnover.starts[first_generation(population, new)].max(initial=0),
-        )
+        first = turnover.starts[new].min()
+        last = turnover.starts[first_generation(population, new)].max(initial=0)
         times: dict[str, Any] = {"onset": int(first), "last_onset": int(last)}
         return symptom._replace(rows=new, shape="rollout", precedence=symptom.precedence - 0.5, **times)
     few = 5 * len(members.rows) < 2 * np.count_nonzero(np.isin(roles, roles[members.rows]))

@@ -34,10 +34,8 @@ def departure(values: Floats, rows: ArrayLike, peers: ArrayLike | None = None) -
     pool = np.delete(np.arange(len(values)), rows) if peers is None else np.asarray(peers, np.intp)
     if not len(rows) or not len(pool) or values.shape[1] < LEAST_PAST + SHORTEST:
         return None
-    own, others = (
-        float_rows(values, evenly(rows, _MOST_MEMBERS)),
-        float_rows(values, evenly(pool, _MOST_PEERS)),
-    )
+    own = float_rows(values, evenly(rows, _MOST_MEMBERS))
+    others = float_rows(values, evenly(pool, _MOST_PEERS))
     if 0 < _last_heard(own) <= _last_heard(others[:: len(others) // _MOST_MEMBERS + 1]) - SHORTEST:
         return _last_heard(own)
     clock = Clock(values.shape[1], values.shape[1])

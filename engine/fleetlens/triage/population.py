@@ -11,9 +11,10 @@ from fleetlens.series.clock import Clock
 from fleetlens.series.contrasts import SHORTEST
 from fleetlens.series.edges import FINEST
 from fleetlens.series.frames import frame_jitter, frame_means
+from fleetlens.series.gaps import nan_for_missing
 from fleetlens.series.pooling import DEPTH, pooled_courses, scatters
 from fleetlens.series.sampling import evenly
-from fleetlens.series.scale import percentiles
+from fleetlens.series.scale import median, percentiles
 from fleetlens.series.stalls import irregularities
 from fleetlens.triage.explanations import Explainer
 from fleetlens.triage.roles import roles_of, rows_by_code
@@ -119,15 +120,13 @@ class Signal:
     def least_jitter(self) -> float:
         """Noise below this is as good as none. Counts that often repeat would else seem to have none."""
         jitter = frame_jitter(self.lineages.take(self.population.probed), max(self.clock.n_steps // 4, 1))
-        return float(
-            np.fmax(0.3 * percentiles(jitter.reshape(-1, 1), [0.5])[0, 0], max(self.floor / 4, 1e-30))
-        )
+        return float(np.fmax(0.3 * median(jitter), max(self.floor / 4, 1e-30)))
 
     @cached_property
     def restlessness(self) -> float:
         """The share of its level by which a series moves within a few steps, at one time in a hundred."""
         series = self.lineages.take(self.population.probed)
-        series = np.where(np.isfinite(series), series, np.nan)
+        series = nan_for_missing(series)
         shares = self.shares(series[:, :-SHORTEST], series[:, SHORTEST:])
         return float(
             np.fmax(percentiles(evenly(shares.ravel(), 20_000)[:, None], [0.99])[0, 0], LEAST_SCATTER)
@@ -146,4 +145,4 @@ class Signal:
             levels[:, 0].astype(float), population.places, population.bounds[: n_roles + 1]
         )
         shares = spreads / np.maximum(np.abs(middles), max(self.floor, 1e-30))
-        return float(np.fmax(percentiles(shares[:, None], [0.5])[0, 0], LEAST_SCATTER))
+        return float(np.fmax(median(shares), LEAST_SCATTER))

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetlens.series.contrasts import SHORTEST
+from fleetlens.series.gaps import nan_for_missing
 from fleetlens.series.locating import median_course
-from fleetlens.series.scale import percentiles
+from fleetlens.series.scale import median, percentiles
 from fleetlens.triage.detectors.base import Episode
 from fleetlens.triage.kinds import Kind, Shape
 from fleetlens.triage.population import Signal
@@ -31,8 +32,8 @@ def measure(
 ) -> Size | None:
     """The size of a change in (hosts, steps); None if the values did not move as ``kind`` says."""
     n_steps, span, end = series.shape[1], signal.clock.block, episode.end
-    series = np.where(np.isfinite(series), series, np.nan)
-    if kind in ("noisy", "steady"):
+    series = nan_for_missing(series)
+    if of_noise := kind in ("noisy", "steady"):
         series, span = np.abs(np.diff(series, prepend=np.nan)), 3 * span
     if shape == "sawtooth":
         before, after = _middle(percentiles(series[:, onsets[0] :].T, [0.03, 0.97]))
@@ -50,24 +51,12 @@ def measure(
     least = max(signal.floor / 2, abs(episode.size) / 5 * (kind in ("rose", "fell")))
     if sign and not sign * (after - before) > least:
         return None
-    if kind in ("noisy", "steady") and max(before, after) < (1.8 + 1.2 / np.sqrt(len(series))) * min(
-        before, after
-    ):
+    if of_noise and max(before, after) < (1.8 + 1.2 / np.sqrt(len(series))) * min(before, after):
         return None
-    latest = _middle(
-        _middle(
-            _windows(
-                series,
-                np.full(len(series), n_steps),
-                n_steps,
-                span if kind in ("noisy", "steady") else SHORTEST,
-            )[0]
-        )[None]
-    )[0]
-    lasts = end == n_steps and bool(
-        not sign or shape == "sawtooth" or sign * (latest - (before + after) / 2) > 0
-    )
-    if (kind in ("noisy", "steady") or np.ptp(onsets)) and end == n_steps and not lasts:
+    ends = _windows(series, np.full(len(series), n_steps), n_steps, span if of_noise else SHORTEST)[0]
+    held = not sign or shape == "sawtooth" or sign * (median(_middle(ends)) - (before + after) / 2) > 0
+    lasts = end == n_steps and bool(held)
+    if (of_noise or np.ptp(onsets)) and end == n_steps and not lasts:
         return None
     growing = lasts and shape != "sawtooth" and kind in ("rose", "fell")
     left = _steps_left(median_course(series)[onsets.max() :], sign, signal) if growing else None
@@ -101,10 +90,8 @@ def _windows(series: np.ndarray, onsets: np.ndarray, end: int, span: int) -> tup
 
 def _ramp_top(during: np.ndarray, kind: Kind, over: bool) -> np.ndarray:
     """The values around the furthest that a ramp got, which is its end if it goes on."""
-    reach, course = (
-        max(during.shape[1] // 32, SHORTEST),
-        np.nan_to_num(median_course(during), nan=np.nanmedian(during)),
-    )
+    reach = max(during.shape[1] // 32, SHORTEST)
+    course = np.nan_to_num(median_course(during), nan=np.nanmedian(during))
     top = int((course if kind == "rose" else -course).argmax()) + reach // 2 + 1 if over else during.shape[1]
     return during[:, max(top - reach, 0) : top]
 

@@ -9,14 +9,14 @@ from typing import Any, Literal, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils import Tags
+from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fleetlens.arrays import Integers
 from fleetlens.compute import serial_blas
 from fleetlens.distributed.dispatch import as_row_array, is_dask
 from fleetlens.row_array import RowArray
+from fleetlens.validation import Estimator
 from fleetlens.yading import sampling
 from fleetlens.yading.cut import cut_survey, judge
 from fleetlens.yading.frames import Reduction, plan_reduction, reduce_series
@@ -31,7 +31,7 @@ _PILOT_SIZE = 128
 _PILOT_VALUES = 500_000
 
 
-class Yading(ClusterMixin, BaseEstimator):
+class Yading(ClusterMixin, Estimator):
     """Groups the hosts of a fleet that behave alike, and ranks the odd ones.
 
     This is YADING (Ding et al., PVLDB 8(5), 2015), extended to fleets that are a continuum and to groups
@@ -171,11 +171,6 @@ class Yading(ClusterMixin, BaseEstimator):
             raise ValueError(
                 f"radii must be 'auto', 'kdis' or a list of positive numbers, not {self.radii!r}."
             )
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
 
 def _are_radii(radii: str | Sequence[float]) -> bool:

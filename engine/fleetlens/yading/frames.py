@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft
 
 from fleetlens.compute import kernel, map_chunks
-from fleetlens.series.gaps import bridge_gaps, known_mean
+from fleetlens.series.gaps import bridge_gaps, known_mean, nan_for_missing
 
 FEWEST_FRAMES = 32  # Fewer would average a short spike away.
 MOST_FRAMES = 128
@@ -48,7 +48,7 @@ def plan_reduction(pilot: np.ndarray, *, by_shape: bool, ordered: bool, by_chang
         return reduction._replace(scale=largest * float(np.median(changes)) if len(changes) else 1.0)
     if by_shape:
         return Reduction(edges, np.zeros(count), 1.0, by_shape, ordered)
-    values = np.sort(np.where(np.isfinite(pilot), pilot, np.nan)[:, edges[:-1]], axis=0).astype(np.float64)
+    values = np.sort(nan_for_missing(pilot)[:, edges[:-1]], axis=0).astype(np.float64)
     medians = values[np.isfinite(values).sum(axis=0) // 2, np.arange(count)]
     offset = np.where(np.isnan(medians), pilot[0, np.isfinite(pilot[0])][0], medians)
     gaps = np.abs(values - offset)

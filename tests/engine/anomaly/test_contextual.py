@@ -5,7 +5,6 @@ from scipy.signal import lfilter
 from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fleetlens import SubspaceDetector
 from fleetlens.anomaly import ContextualDetector, SubspaceDetector
 from fleetlens.anomaly.baseline import judge
 from fleetlens.anomaly.rows import score_rows

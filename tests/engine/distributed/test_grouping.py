@@ -169,7 +169,7 @@ def test_everything_listens_on_loopback_and_shows_no_dashboard(client, cluster):
 
 def test_nothing_imports_dask_unasked():
     script = (
-        "import sys, numpy, fleetlens as fl, fleetlens_app.cli.commands.cluster, fleetlens_app.cli.commands.segment;"
+        "import sys, numpy, fleetlens as fl; from fleetlens_app.cli.commands import cluster, segment;"
         "fl.Yading().fit(numpy.eye(9)); fl.segment_hosts; print({'dask', 'distributed'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

@@ -36,10 +36,8 @@ def run(arguments: Namespace) -> Output:
 
 def _group(analysis: FleetAnalysis, arguments: Namespace) -> Level:
     fleet = analysis.fleet
-    steps, metric = (
-        steps_between(fleet, arguments.between),
-        fleet.metric(arguments.metric or fleet.metrics[0]),
-    )
+    steps = steps_between(fleet, arguments.between)
+    metric = fleet.metric(arguments.metric or fleet.metrics[0])
     window = (steps.start, steps.stop) if steps else None
     settings = Settings((metric.name,), arguments.compare, window, arguments.detail, arguments.radii)
     return group(whole_fleet(analysis), settings)

@@ -8,7 +8,7 @@ import numpy as np
 from fleetlens.series.contrasts import SHORTEST
 from fleetlens.series.frames import frame_means
 from fleetlens.series.sampling import evenly
-from fleetlens.series.scale import percentiles
+from fleetlens.series.scale import median
 from fleetlens.triage.kinds import Kind, Shape
 from fleetlens.triage.population import Signal
 from fleetlens.triage.tracks import Tracks
@@ -122,6 +122,6 @@ def others_did_too(signal: Signal, episode: Episode, rows: np.ndarray) -> bool:
 
     def move(part: np.ndarray) -> float:
         means = frame_means(signal.lineages.take(evenly(part, 64)), bounds)
-        return float(percentiles(means[:, 2:] - means[:, :1], [0.5])[0, 0] / episode.size)
+        return float(median(means[:, 2:] - means[:, :1]) / episode.size)
 
     return move(np.flatnonzero(others)) > 0.7 * max(move(rows), 0.5)

@@ -8,6 +8,7 @@ import numpy as np
 from fleetlens.series.contrasts import FAINTEST, SHORTEST
 from fleetlens.series.edges import FINEST
 from fleetlens.series.frames import frame_bounds, frame_means, split_moves
+from fleetlens.series.gaps import nan_for_missing
 from fleetlens.series.locating import median_course
 from fleetlens.series.ramps import (
     N_COARSE,
@@ -46,11 +47,9 @@ def _is_stock(signal: Signal) -> bool:
 
 def _is_mostly_edge(series: np.ndarray, size: float) -> bool:
     """Whether the series make most of their way within two steps, each at its own time."""
-    series = np.sign(size) * np.where(np.isfinite(series), series, np.nan)
-    jumps, spans = (
-        np.fmax.reduce(series[:, 2:] - series[:, :-2], axis=1),
-        np.fmax.reduce(series, axis=1) - np.fmin.reduce(series, axis=1),
-    )
+    series = np.sign(size) * nan_for_missing(series)
+    jumps = np.fmax.reduce(series[:, 2:] - series[:, :-2], axis=1)
+    spans = np.fmax.reduce(series, axis=1) - np.fmin.reduce(series, axis=1)
     return bool(np.mean(jumps > 0.6 * spans) > 0.5)
 
 
@@ -196,10 +195,8 @@ class Resets(Detector):
 
     def weigh(self, signal: Signal, series: np.ndarray, rows: np.ndarray, episode: Episode) -> np.ndarray:
         """A host that has not been reset yet takes part by its growth alone."""
-        teeth, ramps = (
-            self._teeth(signal, series)[:3],
-            Drift(1).weigh(signal, series, rows, episode._replace(onset=0)),
-        )
+        teeth = self._teeth(signal, series)[:3]
+        ramps = Drift(1).weigh(signal, series, rows, episode._replace(onset=0))
         return np.where(ramps[0] > np.maximum(teeth[0], 2 * FAINTEST * ramps[1]), ramps, teeth)
 
     def locate(self, signal: Signal, series: np.ndarray, rows: np.ndarray, episode: Episode) -> Episode:

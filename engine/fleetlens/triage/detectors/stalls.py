@@ -23,9 +23,7 @@ class _Stall(Detector):
         return [signal.hosts]
 
     @abstractmethod
-    def _counts(
-        self, signal: Signal, rows: np.ndarray, onsets: np.ndarray, ends: np.ndarray, seconds: np.ndarray
-    ) -> np.ndarray:
+    def _counts(self, signal: Signal, stalls: Changes) -> np.ndarray:
         """Whether each stall could be news."""
 
     @abstractmethod
@@ -58,9 +56,9 @@ class _Stall(Detector):
         stops = np.where(turnover.retired[rows], turnover.stops[rows], signal.clock.n_steps)
         onsets, ends, seconds = longest_stalls(series, stops, self.missing)
         kept = np.flatnonzero(ends - onsets >= SHORTEST)
-        kept = kept[self._counts(signal, rows[kept], onsets[kept], ends[kept], seconds[kept])]
         lengths = (ends - onsets)[kept].astype(float)
-        return Changes.plain(rows[kept], onsets[kept], ends[kept], lengths, seconds[kept].astype(float))
+        stalls = Changes.plain(rows[kept], onsets[kept], ends[kept], lengths, seconds[kept].astype(float))
+        return stalls.where(self._counts(signal, stalls))
 
 
 class Silence(_Stall):
@@ -69,12 +67,9 @@ class Silence(_Stall):
     kinds = ("silent", "silent")
     missing = True
 
-    def _counts(
-        self, signal: Signal, rows: np.ndarray, onsets: np.ndarray, ends: np.ndarray, seconds: np.ndarray
-    ) -> np.ndarray:
-        return (onsets >= SHORTEST) & (
-            (ends == signal.clock.n_steps) | (ends - onsets >= signal.clock.n_steps / 100)
-        )
+    def _counts(self, signal: Signal, stalls: Changes) -> np.ndarray:
+        n_steps = signal.clock.n_steps
+        return (stalls.onsets >= SHORTEST) & ((stalls.ends == n_steps) | (stalls.sizes >= n_steps / 100))
 
     def _usual(self, signal: Signal, stalls: Changes) -> np.ndarray:
         over = stalls.ends < signal.clock.n_steps
@@ -89,10 +84,9 @@ class Flat(_Stall):
     kinds = ("flat", "flat")
     missing = False
 
-    def _counts(
-        self, signal: Signal, rows: np.ndarray, onsets: np.ndarray, ends: np.ndarray, seconds: np.ndarray
-    ) -> np.ndarray:
-        return onsets - signal.population.turnover.settled[rows] >= np.maximum(4 * seconds, 2 * LEAST_PAST)
+    def _counts(self, signal: Signal, stalls: Changes) -> np.ndarray:
+        past = stalls.onsets - signal.population.turnover.settled[stalls.rows]
+        return past >= np.maximum(4 * stalls.scores, 2 * LEAST_PAST)
 
     def _usual(self, signal: Signal, stalls: Changes) -> np.ndarray:
         return np.maximum(stalls.scores, 1) - 2 / 3  # A series that never repeats a value has runs of 1.

@@ -14,6 +14,7 @@ from fleetlens.series.frames import (
     keep_strongest,
     split_moves,
 )
+from fleetlens.series.gaps import nan_for_missing
 from fleetlens.series.jumps import jumps_at
 from fleetlens.series.locating import best_hinge, best_split, median_course, shared_course
 from fleetlens.triage.detectors.base import (
@@ -48,22 +49,13 @@ class LevelShift(Detector):
             return Changes.none()
 
         def search(series: np.ndarray, rows: np.ndarray) -> Changes:
-            floors, across_gaps = (
-                np.full(len(rows), self.floor(signal)),
-                self._handovers(tracks, series, rows),
-            )
+            floors = np.full(len(rows), self.floor(signal))
+            across_gaps = self._handovers(tracks, series, rows)
             floors = np.fmax(floors, across_gaps) if tracks.pooled else floors
             edges = find_edges(self.view(signal, series), floors, across_gaps, clock)
             onsets, ends = (first + steps * self.slack(signal) for steps in (edges.onsets, edges.ends))
-            return Changes(
-                rows[edges.rows],
-                onsets,
-                ends,
-                edges.sizes,
-                edges.scores,
-                self._shares(signal, edges),
-                edges.periods,
-            )
+            shares = self._shares(signal, edges)
+            return Changes(rows[edges.rows], onsets, ends, edges.sizes, edges.scores, shares, edges.periods)
 
         if rows is None and needs_screening(signal, tracks):
             rows = self._screen(signal, tracks, clock)
@@ -181,7 +173,7 @@ class SpreadShift(LevelShift):
     ) -> Episode | None:
         if (found := self._confirm(signal, self._course(signal, series, episode), episode)) is None:
             return None
-        span, series = 3 * self.slack(signal), np.where(np.isfinite(series), series, np.nan)
+        span, series = 3 * self.slack(signal), nan_for_missing(series)
         bounds = np.array([found.onset - span, found.onset, min(found.onset + span, found.end)])
         levels = (
             np.abs(median_course(frame_means(float_rows(series, slice(None)), bounds))) + signal.least_jitter
@@ -198,12 +190,8 @@ class SpreadShift(LevelShift):
         return found._replace(onset=split(found.onset) - (found.size < 0), end=split(found.end))
 
     def _shares(self, signal: Signal, edges: Edges) -> np.ndarray:
-        return (
-            np.abs(np.expm1(edges.levels + edges.sizes) - np.expm1(edges.levels))
-            * 2
-            * signal.least_jitter
-            / max(signal.level, 1e-30)
-        )
+        moves = np.abs(np.expm1(edges.levels + edges.sizes) - np.expm1(edges.levels))
+        return moves * 2 * signal.least_jitter / max(signal.level, 1e-30)
 
     def _grid(self, signal: Signal) -> tuple[Clock, int]:
         width, n_steps = self.slack(signal), signal.clock.n_steps
