@@ -1,6 +1,8 @@
 """What the operator lets visitors open. A link names its source through this, and can reach nothing else."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -15,6 +17,24 @@ class AllowedSources:
     prometheus: str | None = None
     folder: Path | None = None
     allowed_users: tuple[str, ...] = ()  # of an OAuth provider's
+
+    def addressed(self, asked: Mapping[str, str]) -> Source:
+        """What a tab opens at a plain address, such as /?at=14:05&match=namespace="shop"."""
+        source = self.start
+        # In an address, the plus of a time's offset has become a space.
+        times = {
+            name: re.sub(r"(T\S+) (?=\d)", r"\1+", asked[name]) for name in ("at", "end") if asked.get(name)
+        }
+        if query := source.query:
+            given = {name: asked[name] for name in ("match", "last") if asked.get(name)}
+            end = times.get("end", None if "at" in times else query.end)
+            source = replace(
+                source,
+                query=replace(
+                    query, match=given.get("match", query.match), last=given.get("last", query.last), end=end
+                ),
+            )
+        return replace(source, at=times.get("at", source.at))
 
     def listing(self) -> list[str]:
         """Files in the data folder, by their path within it."""

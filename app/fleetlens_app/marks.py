@@ -5,7 +5,6 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from fleetlens.analysis.expected import Expectation, Mark
-from fleetlens.fleet import Fleet
 from fleetlens.triage.findings import Finding
 from fleetlens_app.storage import cases_path, open_database
 
@@ -18,8 +17,8 @@ CREATE TABLE IF NOT EXISTS expected (
 )"""
 
 
-def mark(fleet: Fleet, finding: Finding, author: str) -> None:
-    row = datetime.now(UTC).isoformat(timespec="seconds"), author, json.dumps(Expectation.of(fleet, finding))
+def mark(finding: Finding, author: str) -> None:
+    row = datetime.now(UTC).isoformat(timespec="seconds"), author, json.dumps(Expectation.of(finding))
     with open_database(cases_path(), "The finding was not marked") as database:
         database.execute(_SCHEMA)
         database.execute("INSERT INTO expected VALUES (NULL, ?, ?, ?)", row)

@@ -18,6 +18,7 @@ from fleetlens_app.views.groups import Groups
 from fleetlens_app.views.handover import Handover
 from fleetlens_app.views.header import TopBar
 from fleetlens_app.views.lines import Lines
+from fleetlens_app.views.live import Live
 from fleetlens_app.views.members import MemberTable
 from fleetlens_app.views.radii import Radii
 from fleetlens_app.views.regime_controls import RegimeControls
@@ -30,6 +31,7 @@ _TEMPLATE = (STATIC / "page.html").read_text(encoding="utf-8")
 _HTML_VIEWS = (
     TopBar,
     DataDialog,
+    Live,
     StretchDialog,
     Handover,
     Findings,
@@ -54,14 +56,14 @@ def build_page(allowed: AllowedSources) -> pn.Template:
     for name, value in (_VARIABLES | {"account": render("account.html", **account)}).items():
         page.add_variable(name, value)
     pn.state.on_session_destroyed(lambda context: session.close())
-    if not allowed.start.query or allowed.start.query.expressions:
-        session.open(allowed.start)
+    asked = {name: values[-1].decode(errors="replace") for name, values in pn.state.session_args.items()}
+    session.jobs.attempt(lambda: session.open(allowed.addressed(asked)))
     return page
 
 
 def build_views(slots: PageSlots, session: Session) -> dict[str, pn.viewable.Viewable]:
     """The panels that page.html embeds. Each view lives on through the watchers that it registers."""
-    session.param.watch(lambda event: setattr(slots, "member", event.new.fleet.member), "dataset")
+    session.fleet.param.watch(lambda event: slots.call_hosts(event.new and event.new.fleet.member), "level")
     # Plots come first, so that their pictures are shaded while the HTML is written.
     plots = [
         Lines(session).plot,

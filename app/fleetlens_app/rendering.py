@@ -7,7 +7,6 @@ from urllib.parse import quote
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fleetlens.receipt import PARTIAL
 from fleetlens.series.pixels import envelope
 from fleetlens.text import numbers, regimes, times
 from fleetlens.text.lists import capitalised
@@ -58,6 +57,7 @@ _templates = Environment(
 _templates.filters.update(
     counted=counted,
     capitalised=capitalised,
+    plural="{}s".format,
     dependency=regimes.dependency,
     relation=regimes.relation,
     number=numbers.number,
@@ -69,7 +69,6 @@ _templates.globals.update(
     zip=zip,
     STYLE=STYLE,
     LOGO=LOGO,
-    PARTIAL=PARTIAL,
     STILL_FALLING=regimes.STILL_FALLING,
     colour=colour,
     selection_colour=selection_colour,

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from fleetlens.io.options import ReadOptions
     from fleetlens_app.uploads import Folder
 
-DEMO_TITLES = {"rack": "Bad rack", "errors": "Error profiles"}
+DEMO_TITLES = {"rack": "Bad rack", "errors": "Error profiles", "cluster": "Kubernetes cluster"}
 
 
 @dataclass(frozen=True)
@@ -19,9 +19,11 @@ class Query:
     """What to ask of Prometheus."""
 
     url: str
-    expressions: tuple[str, ...] = ()
+    expressions: tuple[str, ...] = ()  # with none, the signals that are found there
     last: str = "6h"
     end: str | None = None  # ISO 8601; None is now
+    match: str = ""
+    signals: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -32,22 +34,30 @@ class Source:
     options: ReadOptions = field(default_factory=lambda: cast("ReadOptions", {}))
     query: Query | None = None
     demo: str = "rack"
+    at: str | None = None  # an alert's time, as it was typed
     upload: Folder | None = field(default=None, repr=False)  # keeps uploaded files on the disk
 
-    def read(self) -> Fleet:
-        from fleetlens.receipt import PARTIAL
-
-        fleet = self._read()
-        if fleet.receipt.partial:
-            print("fleetlens:", PARTIAL, file=sys.stderr)
+    def read(self, earlier: Fleet | None = None) -> Fleet:
+        """What an ``earlier`` load fetched from Prometheus is not asked for again."""
+        fleet = self._read(earlier)
+        if warning := fleet.receipt.warning:
+            print("fleetlens:", warning, file=sys.stderr)
         return fleet
 
-    def _read(self) -> Fleet:
+    def _read(self, earlier: Fleet | None) -> Fleet:
         if query := self.query:
             from fleetlens.io.prometheus.client import read_prometheus
 
             return read_prometheus(
-                query.url, query.expressions, last=query.last, end=query.end, **self.options
+                query.url,
+                query.expressions or None,
+                match=query.match,
+                signals=query.signals,
+                last=query.last,
+                end=query.end,
+                at=self.at,
+                earlier=earlier,
+                **self.options,
             )
         if not self.paths:
             from fleetlens_datasets.demos import DEMOS
@@ -61,7 +71,13 @@ class Source:
         """This source with "now" made a fixed time, so that a link to it shows the same data."""
         if not self.query or self.query.end:
             return self
-        return replace(self, query=replace(self.query, end=datetime.now(UTC).isoformat(timespec="seconds")))
+        from fleetlens.io.prometheus.ranges import range_end, span_seconds
+
+        end = range_end(None, self.at, span_seconds(self.query.last), self.options.get("zone"))
+        return self.ending(datetime.fromtimestamp(end, UTC))
+
+    def ending(self, end: datetime) -> Source:
+        return replace(self, query=self.query and replace(self.query, end=end.isoformat()))
 
     def files(self) -> list[Path]:
         return [path for path in (*self.paths, self.options.get("inventory")) if isinstance(path, Path)]

@@ -1,14 +1,16 @@
 """Synthetic incidents with a planted cause, for the dashboard's demos."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from fleetlens.compute import map_chunks
 from fleetlens.fleet import Fleet
+from fleetlens.io.prometheus.catalogue import built_in_catalogue
 from fleetlens.receipt import Receipt
+from fleetlens_datasets.clusters import make_cluster
 from fleetlens_datasets.inventory import DATABASE_RACK, ROLES, make_inventory
 
 _TIMES = pd.date_range("2026-03-14", periods=720, freq="2min", tz="UTC")
@@ -118,8 +120,54 @@ def error_profiles(n_hosts: int = 10_000, seed: int = 0) -> Demo:
     return Demo(fleet, cause, affected)
 
 
+def noisy_neighbour(seed: int = 0) -> Demo:
+    """A cluster as it is read from Prometheus. A pod arrives on one node, and slows down the others there."""
+    cluster = make_cluster("neighbour", hours=6, n_nodes=40, n_services=16, replicas=18, seed=seed)
+    times = pd.to_datetime(cluster.seconds[1::2], unit="s", utc=True)
+    catalogue = built_in_catalogue()
+    receipt = _synthetic("Cluster", f"{cluster.pods.index[-1]} starves its neighbours on {cluster.nodes[0]}.")
+
+    def fleet(member: str, values: dict[str, np.ndarray], **details: Any) -> Fleet:
+        known = {
+            each.name: each
+            for each in catalogue.signal + catalogue.template
+            if (each.of == "node") == (member == "node")
+        }
+        signals = {name: known[name.partition(" /")[0]] for name in values}
+        return Fleet(
+            {name: series[:, 1::2].astype(np.float32) for name, series in values.items()},
+            times=times,
+            units={
+                name: unit
+                for name, each in signals.items()
+                if (unit := "s" if "latency" in name else each.unit)
+            },
+            watches={name: each.watch for name, each in signals.items() if each.watch},
+            member=member,
+            receipt=receipt,
+            **details,
+        )
+
+    values = {name.replace("latency", "latency p50"): series for name, series in cluster.of_pods.items()}
+    nodes = fleet("node", cluster.of_nodes, ids=cluster.nodes)
+    pods = fleet(
+        "pod",
+        values,
+        ids=cluster.pods.index,
+        attributes=cluster.pods.drop(columns="owner"),
+        related={"node": nodes},
+    )
+    return Demo(
+        pods, {"node": cluster.nodes[0]}, pods.ids.isin(cluster.answers[0][0]), times[cluster.onset // 2]
+    )
+
+
 def _synthetic(title: str, cause: str) -> Receipt:
     return Receipt(sources=(f"{title} (synthetic demo)",), notes=(f"This data is synthetic. {cause}",))
 
 
-DEMOS: dict[str, Callable[[], Demo]] = {"rack": bad_rack, "errors": error_profiles}
+DEMOS: dict[str, Callable[[], Demo]] = {
+    "rack": bad_rack,
+    "errors": error_profiles,
+    "cluster": noisy_neighbour,
+}

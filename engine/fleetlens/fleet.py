@@ -1,14 +1,14 @@
 """The one data model: hosts × metrics × time, with attributes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fleetlens.arrays import Floats, Integers
+from fleetlens.arrays import Floats, Integers, is_dask
 from fleetlens.receipt import Receipt
 from fleetlens.text.lists import listing, unknown_name
 from fleetlens.text.times import steps_between
@@ -22,6 +22,24 @@ class Metric(NamedTuple):
     @property
     def label(self) -> str:
         return f"{self.name} ({self.unit})" if self.unit else self.name
+
+
+@dataclass(frozen=True)
+class Watch:
+    """Which changes in a metric are news. A metric with no watch is searched for every kind."""
+
+    kinds: tuple[Literal["rose", "fell", "apart", "silent"], ...] = ("rose", "fell")  # "apart" as the first
+    least: float = 0.0  # the smallest change, in the metric's unit
+    share: float = 0.0  # and as a share of the lower level
+    gradual: bool = False  # whether slow growth is news, and not only the day's load
+    priority: float = 0.0  # of what users feel, over what may cause it
+
+
+class Origin(Protocol):
+    """Where a fleet came from, if that can be asked for more."""
+
+    def earlier(self, fleet: Fleet, metric: str, rows: Integers, days: int) -> Floats:
+        """The series of these hosts, or of those that did their job, over the same hours some days before."""
 
 
 class Fleet:
@@ -38,6 +56,8 @@ class Fleet:
     units, queries : the unit and the query of each metric that has one.
     member : what one of the hosts is, such as "pod" or "GPU".
     related : other fleets of the same source, each under the attribute that names its hosts, such as "node".
+    watches, origin : the `Watch` of each metric that has one, and the `Origin`.
+    identity : the labels that select each host in PromQL, if its name alone does not. NaN is any value.
     receipt : what the reader understood. The fleet adds its own size, range and names.
     """
 
@@ -52,6 +72,9 @@ class Fleet:
         queries: Mapping[str, str] | None = None,
         member: str = "host",
         related: Mapping[str, Fleet] | None = None,
+        watches: Mapping[str, Watch] | None = None,
+        origin: Origin | None = None,
+        identity: pd.DataFrame | None = None,
         receipt: Receipt | None = None,
     ) -> None:
         self._values = {metric: _read_only(array) for metric, array in values.items()}
@@ -70,6 +93,7 @@ class Fleet:
             for texts in (units, queries)
         )
         self.member, self.related = member, dict(related or {})
+        self.watches, self.origin, self.identity = dict(watches or {}), origin, identity
         if unknown := [name for name in self.related if name not in self.attributes]:
             raise unknown_name("attribute", unknown[0], self.attributes.columns.astype("str"))
         self.receipt = self._described(receipt or Receipt())
@@ -124,13 +148,15 @@ class Fleet:
             ids=self.ids[rows],
             times=self.times[steps],
             attributes=self.attributes.iloc[rows],
+            identity=None if self.identity is None else self.identity.iloc[rows],
             related={name: other.select(between=between) for name, other in self.related.items()},
             receipt=replace(self.receipt, gaps=None),
         )
 
     def with_values(self, values: Mapping[str, Any], **changes: Any) -> Fleet:
         """A fleet like this one, with other values and any other ``changes`` to its arguments."""
-        kept = ("ids", "times", "attributes", "units", "queries", "member", "related", "receipt")
+        kept = ["ids", "times", "attributes", "units", "queries", "member", "related", "receipt"]
+        kept += ["watches", "origin", "identity"]
         return Fleet(values, **{name: getattr(self, name) for name in kept} | changes)
 
     def _described(self, receipt: Receipt) -> Receipt:
@@ -141,7 +167,13 @@ class Fleet:
             hosts=len(self),
             metrics=tuple(self.metrics),
             units=dict(self.units),
-            queries=dict(self.queries),
+            queries=self.queries
+            | {
+                f"{name} of {other.member}s": query
+                for other in self.related.values()
+                for name, query in other.queries.items()
+            },
+            related={other.member: len(other) for other in self.related.values()},
             member=self.member,
             attributes=tuple(map(str, self.attributes.columns)),
             steps=len(times),
@@ -175,7 +207,7 @@ def chosen_rows(hosts: pd.Index, selected: Any, member: str = "host") -> Integer
 
 
 def _read_only(array: Floats) -> Floats:
-    if hasattr(array, "__dask_graph__"):  # it has no values yet to change
+    if is_dask(array):  # it has no values yet to change
         return array
     view = np.asarray(array).view()
     view.flags.writeable = False

@@ -7,8 +7,6 @@ from zoneinfo import ZoneInfo
 from fleetlens.text.lists import capitalised, listing
 from fleetlens.text.numbers import counted, duration
 
-PARTIAL = "Data is missing: the server could not reach all of its storage. Hosts and findings may be absent."
-
 
 @dataclass(frozen=True)
 class Receipt:
@@ -26,6 +24,10 @@ class Receipt:
     counters: tuple[str, ...] = ()  # metrics that were turned into rates
     resets: int = 0
     partial: bool = False  # the server said that it could not reach all of the data
+    failed: dict[str, str] = field(
+        default_factory=dict
+    )  # signals that could not be read, each with the reason
+    on_request: tuple[str, ...] = ()  # the server's other metrics
     inventory: str | None = None  # how the inventory matched
     notes: tuple[str, ...] = ()
 
@@ -35,6 +37,7 @@ class Receipt:
     units: dict[str, str] = field(default_factory=dict)
     queries: dict[str, str] = field(default_factory=dict)
     member: str = "host"
+    related: dict[str, int] = field(default_factory=dict)  # the sizes of related fleets, by their member
     attributes: tuple[str, ...] = ()
     steps: int = 0
     ordered: bool = True
@@ -42,17 +45,32 @@ class Receipt:
     end: str | None = None
     step_seconds: float | None = None
 
+    @property
+    def warning(self) -> str:
+        """That data is missing, if it is."""
+        causes = ["the server could not reach all of its storage"] * self.partial
+        causes += (
+            [f"{listing(self.failed)} could not be read, as {next(iter(self.failed.values()))}"]
+            if self.failed
+            else []
+        )
+        return f"Data is missing: {'; '.join(causes)}. Hosts and findings may be absent." if causes else ""
+
     def lines(self) -> list[tuple[str, str]]:
         """The whole receipt as (label, text) pairs."""
         metrics = [f"{name} ({self.units[name]})" if name in self.units else name for name in self.metrics]
         lines = [
             ("Source", listing(self.sources)),
-            ("Warning", PARTIAL if self.partial else ""),
+            ("Warning", self.warning),
             ("Layout", self.layout),
             ("Columns", self._roles()),
-            (f"{capitalised(self.member)}s", f"{self.hosts:,}"),
+            *(
+                (f"{capitalised(noun)}s", f"{n:,}")
+                for noun, n in {self.member: self.hosts, **self.related}.items()
+            ),
             ("Metrics", listing(metrics)),
             *(("Query", f"{name} = {query}") for name, query in self.queries.items()),
+            ("On request", listing(self.on_request)),
             ("Attributes", listing(self.attributes) or "none"),
             *self._axis(),
             *self._repairs(),

@@ -129,6 +129,7 @@ def test_prometheus_is_queried_and_refreshed_and_its_secret_stays_out_of_the_pag
     with prometheus(tmp_path, series) as url, fleetlens_serve("--prometheus", url) as server:
         console = visit(server)
         page = console.page
+        expect(console("[data-slot=error]")).to_contain_text("no series in that range")
         page.get_by_role("button", name="Open data").click()
         page.get_by_label("PromQL").fill("cpu{")
         page.get_by_label("Range").fill("1h")
@@ -140,6 +141,6 @@ def test_prometheus_is_queried_and_refreshed_and_its_secret_stays_out_of_the_pag
         expect(console(".source")).to_contain_text("12 hosts")
         link = unpack(console.settle().page.url.partition("#")[2])
         assert "hunter2" not in str(link) + page.content() + server.log.read_text()
-        console(".source").get_by_role("button", name="Refresh").click()
+        page.get_by_role("button", name="Refresh").click()
         expect(console("[data-slot=error]")).to_contain_text("no series matched")
         expect(console(".source")).to_contain_text("12 hosts")

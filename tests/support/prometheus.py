@@ -7,6 +7,8 @@ from contextlib import contextmanager
 
 import requests
 
+from fleetlens_datasets.exporters import raw_series
+from support.remote_write import write
 from support.requirements import unavailable
 from support.serving import free_port, listening
 
@@ -32,7 +34,8 @@ def prometheus(folder, series, step=60, flags=(), prefix="", times=None, config=
     with (folder / "samples.om").open("w") as file:
         file.writelines([*_lines(series, step, times), "# EOF\n"])
     backfill = ["promtool", "tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=1000h"]
-    subprocess.run([*backfill, folder / "samples.om", folder / "data"], check=True, capture_output=True)
+    if series:
+        subprocess.run([*backfill, folder / "samples.om", folder / "data"], check=True, capture_output=True)
     port = free_port()
     (folder / "config.yml").write_text(config.format(port=port))
     command = [
@@ -47,6 +50,21 @@ def prometheus(folder, series, step=60, flags=(), prefix="", times=None, config=
     with listening(command, port, prefix) as server:
         wait_for(lambda: requests.get(f"{server.url}/-/ready", timeout=30, auth=auth).status_code != 503)
         yield server.url
+
+
+@contextmanager
+def serving(folder, cluster=None, **spelling):
+    """A Prometheus that takes remote writes, and holds a cluster's raw series."""
+    flags = [
+        "--web.enable-remote-write-receiver",
+        "--storage.tsdb.min-block-duration=1000h",
+        "--enable-feature=native-histograms",
+    ]
+    folder.mkdir(exist_ok=True)
+    with prometheus(folder, {}, flags=flags) as url:
+        if cluster:
+            write(url, cluster.seconds, raw_series(cluster, **spelling))
+        yield url
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from typing import Any
 from fleetlens.analysis.levels import label_table
 from fleetlens.analysis.regimes import OpenHost
 from fleetlens.analysis.selection import Selection
-from fleetlens.export.selector import promql_selector
+from fleetlens.export.selector import selector_for
 from fleetlens.export.tables import spreadsheet_csv
 from fleetlens.text.lists import listing, printable
 from fleetlens.text.numbers import counted
@@ -41,10 +41,8 @@ def export(
     if name.startswith("labels."):
         table = label_table(selection.level, notes.names)
         return spreadsheet_csv(table) if name == "labels.csv" else table.to_parquet(index=False)
-    hosts = dataset.fleet.ids[selection.rows]
-    if name == "selector.promql":
-        return promql_selector(hosts, dataset.fleet.receipt.host_label).encode()
-    return _host_list(hosts)
+    fleet, rows = selection.level.fleet, selection.rows
+    return selector_for(fleet, rows).encode() if name == "selector.promql" else _host_list(fleet.ids[rows])
 
 
 def export_saved(name: str, snapshot: dict[str, Any], place: int = 0) -> bytes:
@@ -67,27 +65,29 @@ def html_report(snapshot: dict[str, Any]) -> str:
 
 
 def markdown_summary(snapshot: dict[str, Any]) -> str:
-    member = snapshot.get("member", "host")
     parts = [f"# {_plain(snapshot['title'])}"]
     parts += [
         "\\\n".join(map(_plain, paragraph.strip().splitlines()))
         for paragraph in snapshot["notes"].split("\n\n")
     ]
     if (findings := snapshot["findings"]) is not None:
-        calm = _plain(f"Nothing unusual. {snapshot.get('checked') or ''}".strip())
-        parts += ["## Findings", "\n\n".join(_subject(each, member) for each in findings) or calm]
+        calm = _plain(
+            f"{snapshot.get('verdict', 'Nothing unusual.')} {snapshot.get('checked') or ''}".strip()
+        )
+        parts += ["## Findings", "\n\n".join(map(_subject, findings)) or calm]
         parts += [_plain(f"Context: {sentence}") for sentence in snapshot.get("context", [])]
     if host := snapshot["host"]:
         events = (_plain("{when}, regime {regime}: {sentence}".format_map(event)) for event in host["events"])
         listed = "\n".join(f"- {event}" for event in events)
         parts += [f"## {_plain(host['name'])}", listed or _plain(host["rollout"] or "Nothing unusual.")]
     if snapshot["selection"]:
-        parts += ["## Selection", _subject(snapshot["selection"], member)]
+        parts += ["## Selection", _subject(snapshot["selection"])]
     parts += ["## Data", "\n".join(f"- {label}: {_plain(text)}" for label, text in snapshot["receipt"])]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _subject(subject: dict[str, Any], member: str) -> str:
+def _subject(subject: dict[str, Any]) -> str:
+    member = subject.get("member", "host")
     lines = ["### " + _plain(": ".join(filter(None, [subject["name"], subject["title"]]))), ""]
     for row in subject["explanations"]:
         others = counted(row["fine"], f"other {member}") if row["fine"] else f"no other {member}"

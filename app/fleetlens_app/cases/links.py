@@ -31,6 +31,8 @@ class SourceLink(Record, frozen=True):
     queries: tuple[str, ...] | None = None
     last: str = Query.last
     end: str | None = None
+    match: str = ""
+    signals: tuple[str, ...] = ()
     options: LinkOptions = msgspec.field(default_factory=dict)  # type: ignore[assignment]
 
 
@@ -51,6 +53,7 @@ class View(Record, frozen=True):
     notes: Notes = msgspec.field(default_factory=Notes)
     path: tuple[SavedLevel, ...] = ()
     host: SavedHost | None = None
+    member: str | None = None  # of the fleet that the path is in, if that is a related one
 
 
 def encode(view: View) -> str:
@@ -72,7 +75,14 @@ def link_to(source: Source, allowed: AllowedSources) -> SourceLink:
     if inventory := options.get("inventory"):
         options["inventory"] = allowed.name_of(inventory)
     if query := source.query:
-        return SourceLink(queries=query.expressions, last=query.last, end=query.end, options=options)
+        return SourceLink(
+            queries=query.expressions,
+            last=query.last,
+            end=query.end,
+            match=query.match,
+            signals=query.signals,
+            options=options,
+        )
     if source.upload:
         return SourceLink(upload=source.upload.token, options=options)
     files = tuple(map(allowed.name_of, source.paths))
@@ -88,7 +98,10 @@ def resolve(link: SourceLink, allowed: AllowedSources, user: str) -> Source:
     if link.queries is not None:
         if not allowed.prometheus:
             raise ValueError("This server was started without --prometheus.")
-        return replace(source, query=Query(allowed.prometheus, link.queries, link.last, link.end))
+        return replace(
+            source,
+            query=Query(allowed.prometheus, link.queries, link.last, link.end, link.match, link.signals),
+        )
     if link.upload is not None:
         folder = uploads.find(link.upload, user)
         return replace(source, paths=folder.paths, upload=folder)

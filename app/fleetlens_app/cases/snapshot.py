@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from fleetlens.analysis import regimes
+from fleetlens.analysis.fleet import FleetAnalysis
 from fleetlens.analysis.levels import Level
 from fleetlens.analysis.regimes import Host, OpenHost, Regimes
 from fleetlens.analysis.selection import Selection
-from fleetlens.export.selector import promql_selector
+from fleetlens.export.selector import promql_selector, selector_for
 from fleetlens.series.pixels import value_range
 from fleetlens.series.profiles import most_typical
 from fleetlens.series.sampling import evenly
@@ -38,12 +39,16 @@ def take_snapshot(
     if dataset.one_machine and not host:
         host = OpenHost(regimes.one_host(dataset.fleet, dataset.fleet.ids[0]))
     listed = selection.listing.news if selection else []
-    subjects = [_subject(dataset, finding.sentence, finding.metric, finding, notes) for finding in listed]
+    subjects = [
+        _subject(dataset.of(finding.fleet.member), finding.sentence, finding.metric, finding, notes)
+        for finding in listed
+    ]
     is_listed = selection and any(finding is selection.finding for finding in listed)
     return {
         "title": notes.title or ", ".join(receipt.sources),
         "notes": notes.text,
-        "member": receipt.member,
+        "member": (selection.level.fleet if selection else dataset.fleet).member,
+        "verdict": selection.listing.verdict if selection else "Nothing unusual.",
         "names": sorted(set(notes.names.values())),
         "receipt": receipt.lines(),
         "findings": None if dataset.one_machine else subjects,
@@ -52,7 +57,9 @@ def take_snapshot(
         "host": host and _host(host, notes),
         "selection": None
         if not selection or is_listed
-        else _subject(dataset, _placed(selection), selection.level.metric, selection, notes),
+        else _subject(
+            selection.level.scope.analysis, _placed(selection), selection.level.metric, selection, notes
+        ),
         "groups": selection and _groups(selection, notes),
     }
 
@@ -63,7 +70,7 @@ def subjects_of(snapshot: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def selector_of(subject: dict[str, Any]) -> str | None:
-    """Format 1 kept up to 2,000 hosts, and the selector itself if that was all of them."""
+    """It is stored if the names do not give it. Format 1 stored it always, or None past 2,000 hosts."""
     if "selector" in subject:
         return subject["selector"]
     return promql_selector(subject["hosts"], subject["host_label"])
@@ -85,20 +92,22 @@ def _compared(level: Level) -> str:
 
 
 def _subject(
-    dataset: Dataset, title: str, metric: str, hosts: Finding | Selection, notes: Notes
+    analysis: FleetAnalysis, title: str, metric: str, hosts: Finding | Selection, notes: Notes
 ) -> dict[str, Any]:
-    fleet = dataset.fleet
+    fleet = analysis.fleet
     values, unit, last = fleet.values(metric), fleet.units.get(metric, ""), len(fleet.times) - 1
     own = values[evenly(hosts.rows, _LINES_DRAWN)]
     peers = values[most_typical(values, hosts.peers, _LINES_DRAWN)]
     scale = value_range(np.vstack([own, peers]))
     return {
         "title": title,
-        "name": notes.names.get(dataset.key_of(hosts.rows), ""),
+        "name": notes.names.get(analysis.key_of(hosts.rows), ""),
         "metric": metric,
         "n_hosts": len(hosts.rows),
         "hosts": fleet.ids[hosts.rows].tolist(),
+        "member": fleet.member,
         "host_label": fleet.receipt.host_label,
+        **({} if fleet.identity is None else {"selector": selector_for(fleet, hosts.rows)}),
         "explanations": hosts.explanations[_EXPLANATION_COLUMNS].to_dict("records"),
         "chart": {
             "lines": [spark_line(series, scale, _POINTS_DRAWN) for series in own],

@@ -62,16 +62,18 @@ def build_parser() -> argparse.ArgumentParser:
     command("inspect", "say what was read, and how")
 
     triage = command("triage", "say what changed, most pressing first")
-    triage.add_argument(
-        "--at", metavar="TIME", help="an alert's time, such as 14:05; findings near it come first"
-    )
+    _add_alert(triage)
     triage.add_argument(
         "--between", nargs=2, metavar=("FROM", "TO"), help="list only what began in this stretch"
     )
     triage.add_argument(
         "--sensitivity", type=float, default=1.0, help="0.25 to 4: higher lists fainter changes; default: 1"
     )
-    triage.add_argument("--exit-code", action="store_true", help="exit with status 3 if there is a finding")
+    triage.add_argument(
+        "--exit-code",
+        action="store_true",
+        help="exit with status 3 if there is a finding, or else 4 if data is missing",
+    )
 
     cluster = command("cluster", "list the findings, and group the hosts")
     cluster.add_argument("--metric", help="default: the first one")
@@ -145,16 +147,31 @@ def allowed_of(parsed: argparse.Namespace) -> AllowedSources:
 def source_of(parsed: argparse.Namespace) -> Source:
     options = {name: getattr(parsed, name) for name in _READ_OPTIONS} | {"roles": dict(parsed.role) or None}
     given = {name: value for name, value in options.items() if value is not None}
-    if parsed.query and (parsed.files or not parsed.prometheus):
-        raise ValueError("A query needs --prometheus, and takes no files but an --inventory.")
+    if (parsed.query or parsed.match or parsed.signal) and (parsed.files or not parsed.prometheus):
+        raise ValueError("A query or a match needs --prometheus, and takes no files but an --inventory.")
     if parsed.demo and (parsed.files or parsed.query or given):
         raise ValueError("A --demo takes no files, query or reading options.")
-    query = Query(parsed.prometheus, tuple(parsed.query), parsed.last, parsed.end)
+    query = Query(
+        parsed.prometheus, tuple(parsed.query), parsed.last, parsed.end, parsed.match, tuple(parsed.signal)
+    )
     asks = parsed.prometheus and not (parsed.files or parsed.demo)
-    return Source(tuple(parsed.files), cast(Any, given), query if asks else None, parsed.demo or Source.demo)
+    return Source(
+        tuple(parsed.files),
+        cast(Any, given),
+        query if asks else None,
+        parsed.demo or Source.demo,
+        getattr(parsed, "at", None),
+    )
+
+
+def _add_alert(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--at", metavar="TIME", help="an alert's time, such as 14:05; findings near it come first"
+    )
 
 
 def _add_allowed(parser: argparse.ArgumentParser) -> None:
+    _add_alert(parser)
     parser.add_argument(
         "--data-folder", type=Path, metavar="FOLDER", help="let visitors open the files in it"
     )
@@ -172,7 +189,17 @@ def _add_source(parser: argparse.ArgumentParser) -> None:
     live = parser.add_argument_group("Prometheus", "Secrets come from FLEETLENS_PROMETHEUS_* variables.")
     live.add_argument("--prometheus", metavar="URL", help="the server, with any path prefix")
     live.add_argument(
-        "--query", action="append", default=[], metavar="PROMQL", help="repeat for more metrics"
+        "--query",
+        action="append",
+        default=[],
+        metavar="PROMQL",
+        help="in place of the signals that are found; repeat for more",
+    )
+    live.add_argument(
+        "--match", default="", metavar="MATCHERS", help='narrows every signal, as namespace="shop" does'
+    )
+    live.add_argument(
+        "--signal", action="append", default=[], metavar="METRIC", help="read this as well; repeat for more"
     )
     live.add_argument("--last", default=Query.last, metavar="RANGE", help="default: %(default)s")
     live.add_argument("--end", metavar="TIME", help="ISO 8601; default: now")

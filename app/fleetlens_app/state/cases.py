@@ -74,7 +74,7 @@ class CaseState(param.Parameterized):
         def work() -> int:
             signatures = [selection.signature()] if selection else []
             signatures += [
-                signature(dataset.fleet, finding.metric, finding.rows, finding.peers, finding.onset)
+                signature(finding.fleet, finding.metric, finding.rows, finding.peers, finding.onset)
                 for finding in (selection.listing.news[:1] if selection else [])
             ]
             snapshot = take_snapshot(dataset, selection, notes, host)

@@ -8,7 +8,7 @@ from typing import Any
 import param
 
 from fleetlens.analysis.identity import key_changes
-from fleetlens.analysis.levels import group
+from fleetlens.analysis.levels import group, whole_fleet
 from fleetlens.analysis.selection import Pick, Selection, narrow, regroup, select, select_finding
 from fleetlens.triage.tracks import STAGE
 from fleetlens_app import marks
@@ -21,6 +21,8 @@ _GROUPING = "Grouping hosts"
 
 
 class FleetState(param.Parameterized):
+    analysis = param.Parameter(default=None, doc="The FleetAnalysis of the source's main fleet.")
+    unseen = param.Parameter(default=frozenset(), doc="The ids of findings that a refresh brought.")
     level = param.Parameter(default=None, doc="The Level on screen.")
     selection = param.Parameter(default=None, doc="The Selection within it.")
     settings = param.Parameter(default=None, doc="The Settings asked for, which the level is catching up to.")
@@ -64,20 +66,35 @@ class FleetState(param.Parameterized):
         self._go("drill", lambda: select(group(narrow(level, pick), settings)), _GROUPING)
 
     def show_finding(self, identity: str) -> None:
-        level = self.level
-        self._go("select", lambda: select_finding(level.scope.analysis, level.settings, identity), _GROUPING)
+        analysis, level = self.analysis, self.level
+        self.unseen -= {identity}
+        self._go(
+            "select",
+            lambda: select_finding(analysis, level.settings, identity, level.fleet.member),
+            _GROUPING,
+        )
+
+    def show_fleet(self, member: str) -> None:
+        """Go to the top of the source's fleet with such members."""
+        analysis, asked = self.analysis.of(member), self.settings
+        settings = replace(asked.uncut(), metrics=(analysis.fleet.metrics[0],))
+        self._go("drill", lambda: select(group(whole_fleet(analysis), settings)), _GROUPING)
+
+    @property
+    def busy(self) -> bool:
+        return any(map(self._jobs.has, _LANES))
 
     def ask(self, **changes: Any) -> None:
         """Look again, with another alert's time or sensitivity, and show the first finding."""
-        analysis = self.level.scope.analysis
+        analysis, member = self.analysis, self.level.fleet.member
         settings = self.settings = replace(self.settings, **changes)
-        self._go("select", lambda: select_finding(analysis, settings), STAGE)
+        self._go("select", lambda: select_finding(analysis, settings, member=member), STAGE)
 
     def expect(self, identity: str, author: str) -> None:
         """Mark a listed finding as expected."""
         for finding in self.selection.listing.news:
             if finding.id == identity:
-                self._change_marks(identity, partial(marks.mark, self.level.fleet, finding, author))
+                self._change_marks(identity, partial(marks.mark, finding, author))
 
     def unexpect(self, identity: str) -> None:
         for finding, found in self.selection.listing.expected:
@@ -86,7 +103,7 @@ class FleetState(param.Parameterized):
 
     def _change_marks(self, identity: str, change: Callable[[], object]) -> None:
         def relist(_: object) -> None:
-            if self.level and not any(map(self._jobs.has, _LANES)):
+            if self.level and not self.busy:
                 self.ask() if self.selection.finding else self.select(self.selection.pick)
 
         self._jobs.submit(f"mark {identity}", change, relist)  # in a lane that no later click cancels
@@ -135,6 +152,6 @@ def _keys_since_format_1(selection: Selection) -> Iterator[tuple[str, str]]:
     """Of every set of hosts whose name a selection's screen and exports can show."""
     level = selection.level
     groups = [level.scope.rows[level.model.labels_ == label] for label in level.groups]
-    findings = [finding.rows for finding in selection.listing.news]
+    findings = [finding.rows for finding in selection.listing.news if finding.fleet is level.fleet]
     for rows in [selection.rows, *groups, *findings, *(step.scope.rows for step in level.path)]:
         yield key_by_row(rows), level.scope.analysis.key_of(rows)

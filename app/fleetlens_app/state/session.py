@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import param
 from msgspec import structs
 
 from fleetlens.analysis.bookmarks import Replay, replay, save_path
-from fleetlens.analysis.selection import select_finding
+from fleetlens.analysis.levels import Settings
+from fleetlens.analysis.selection import Selection, select_finding
+from fleetlens.text.times import step_at
 from fleetlens_app.allowed_sources import AllowedSources
 from fleetlens_app.cases.format_1 import OldView, upgrade
 from fleetlens_app.cases.links import Notes, SourceLink, View, link_to, resolve
@@ -22,6 +25,7 @@ from fleetlens_app.uploads import Folder
 
 type Tell = Callable[[str], None]
 
+_USUAL_INTERVAL = 60
 _CHANGED = "The data has changed since that view was made. This page shows it as it is now."
 _GONE = "What was selected is not in this data, so the page shows what is left of the view."
 
@@ -29,6 +33,7 @@ _GONE = "What was selected is not in this data, so the page shows what is left o
 class Session(param.Parameterized):
     dataset = param.Parameter(default=None, doc="The Dataset on screen, once one has loaded.")
     source = param.Parameter(default=None, doc="The Source last asked for, which may have failed to load.")
+    interval = param.Integer(default=0, doc="The seconds between refreshes, or 0 for none.")
     leaving_notes = param.Event(doc="Other data, or a case, is about to replace what the user wrote.")
 
     def __init__(self, post: Post, allowed: AllowedSources, user: str = "") -> None:
@@ -37,7 +42,8 @@ class Session(param.Parameterized):
         self.jobs, self.annotations = Jobs(post), Annotations()
         self.fleet = FleetState(self.jobs, self.annotations)
         self.host = HostState(self.jobs, self.annotations)
-        self._first_answer: object = None
+        self._first_answer: Selection | None = None
+        self.refreshing = False  # while the views are given newer data, and must move nothing
         self._uploads: set[Folder] = set()  # every one that was on screen, since a link may name it
 
     def open(self, source: Source) -> None:
@@ -49,18 +55,48 @@ class Session(param.Parameterized):
         source = replace(self.source, options={**self.source.options, **options})
         self._load(source, View(2, SourceLink(), notes=self.annotations.notes))
 
-    def refresh(self) -> None:
-        """Ask Prometheus for the newest data. A user who has not left the first answer gets the new one."""
-        source, view = self.dataset.source, self.view()
-        untouched = self.fleet.selection is self._first_answer and not (view.notes.names or view.host)
-        view = structs.replace(view, digest=None, path=() if untouched else view.path)
-        self._load(replace(source, query=replace(source.query, end=None)), view)
+    def refresh(self, *, quietly: bool = False) -> None:
+        """Ask Prometheus for what is new, and show the same view of it. A quiet one may be put off."""
+        earlier = self.dataset
+        if self.jobs.has("load") or (quietly and (self.jobs.has("refresh") or self.host.host)):
+            return
+        source = earlier.source.ending(_latest_step(earlier))
+        title = None if quietly else "Refreshing"
+        self.jobs.submit("refresh", lambda: load(source, earlier.fleet), self._follow, title=title)
+
+    def _follow(self, dataset: Dataset) -> None:
+        """Carry the view over to newer data. If the user moves on meanwhile, carry that view instead."""
+        selection, view = self.fleet.selection, self.view()
+        # Nobody chose the group that a calm fleet opens on, so it need not keep its hosts.
+        unchosen = (
+            selection is self._first_answer and selection and not (selection.finding or view.notes.names)
+        )
+        path = (structs.replace(view.path[0], hosts=()),) if unchosen else view.path
+
+        def show(replayed: Replay) -> None:
+            if self.fleet.busy or self.fleet.selection is not selection or self.host.save() != view.host:
+                self._follow(dataset)
+                return
+            known = {each.id for each in selection.listing.news} if selection else set()
+            listed = {each.id for each in replayed.selection.listing.news} if replayed.selection else set()
+            self.source, self.refreshing = dataset.source, True
+            try:
+                self._show(dataset, self.view(), replayed, frozenset(listed - (known - self.fleet.unseen)))
+            finally:
+                self.refreshing = False
+            self._first_answer = replayed.selection if unchosen else None
+            self.jobs.error = _GONE * (not (replayed.whole or unchosen))
+
+        self.jobs.submit(
+            "refresh", lambda: _replay(dataset, structs.replace(view, digest=None, path=path)), show
+        )
 
     def view(self) -> View:
         """What is on screen, for `restore`."""
-        path = save_path(self.fleet.selection) if self.fleet.selection else ()
-        source = link_to(self.dataset.source, self.allowed)
-        return View(2, source, self.dataset.digest, self.annotations.notes, path, self.host.save())
+        selection, source = self.fleet.selection, link_to(self.dataset.source, self.allowed)
+        path, fleet = (save_path(selection), selection.level.fleet) if selection else ((), self.dataset.fleet)
+        member = None if fleet is self.dataset.fleet else fleet.member
+        return View(2, source, self.dataset.digest, self.annotations.notes, path, self.host.save(), member)
 
     def restore(self, view: View | OldView, changed: Tell | None = None, failed: Tell | None = None) -> None:
         """Show a view again. If its data has ``changed``, show the same hosts and times in today's."""
@@ -80,16 +116,19 @@ class Session(param.Parameterized):
     def _load(
         self, source: Source, view: View | OldView, changed: Tell | None = None, failed: Tell | None = None
     ) -> None:
+        live = bool(source.query and not source.query.end and not source.at)
         source = self.source = source.pinned()
+        self.jobs.drop("refresh")
         same_notes = view.notes == self.annotations.notes
 
         def work() -> tuple[Dataset, View, Replay]:
             dataset = load(source)
             current = upgrade(view, dataset) if isinstance(view, OldView) else view
-            return dataset, current, _replay(dataset, current)
+            return dataset, current, _replay(dataset, current, source.at)
 
         def show(answer: tuple[Dataset, View, Replay]) -> None:
             dataset, current, replayed = answer
+            self.interval = _USUAL_INTERVAL * live
             # The user may have gone on writing meanwhile.
             notes = structs.replace(self.annotations.notes, rows_of=current.notes.rows_of)
             self._show(dataset, structs.replace(current, notes=notes) if same_notes else current, replayed)
@@ -103,7 +142,9 @@ class Session(param.Parameterized):
 
         self.jobs.submit("load", work, show, title="Loading", abandoned=abandoned, failed=failed)
 
-    def _show(self, dataset: Dataset, view: View, replayed: Replay) -> None:
+    def _show(
+        self, dataset: Dataset, view: View, replayed: Replay, unseen: frozenset[str] = frozenset()
+    ) -> None:
         if self.dataset and self.annotations.notes not in (view.notes, Notes()):
             self.leaving_notes = True
         if upload := dataset.source.upload:
@@ -111,22 +152,31 @@ class Session(param.Parameterized):
         self.host.close()
         self.fleet.show(None)
         self.dataset, self.annotations.notes = dataset, view.notes
+        self.fleet.param.update(analysis=dataset, unseen=unseen)
         self.annotations.carry(replayed.key_changes)
         self._first_answer = None if view.path else replayed.selection
         self.fleet.show(replayed.selection)
         if view.host and (view.host.name is not None or replayed.whole):
-            self.host.restore(dataset, replayed.selection, view.host)
+            self.host.restore(dataset.holding(view.host.name or ""), replayed.selection, view.host)
         elif dataset.one_machine:
             self.host.open(dataset, dataset.fleet.ids[0])
 
 
-def _replay(dataset: Dataset, view: View) -> Replay:
+def _latest_step(dataset: Dataset) -> datetime:
+    """Now, or the step just before it, so that the steps that were fetched still hold."""
+    last, now = dataset.fleet.times[-1], datetime.now(UTC).replace(microsecond=0)
+    step = timedelta(seconds=dataset.fleet.receipt.step_seconds or 1)
+    return (last + (now - last) // step * step).to_pydatetime() if now - last >= step else now
+
+
+def _replay(dataset: Dataset, view: View, at: str | None = None) -> Replay:
     if dataset.one_machine:
         return Replay(None, [])
     if view.path:
         try:
-            return replay(dataset, view.path)
+            return replay(dataset.of(view.member), view.path)
         except ValueError:  # In other data, even its metric may be gone.
             if view.digest == dataset.digest:
                 raise
-    return Replay(select_finding(dataset), [], whole=not view.path)
+    asked = Settings((dataset.fleet.metrics[0],), at=None if at is None else step_at(dataset.fleet, at))
+    return Replay(select_finding(dataset, asked), [], whole=not view.path)

@@ -70,6 +70,15 @@ function showWhetherSaved() {
   else status.textContent = "Not saved as a case. The page’s address restores this view, with its names and notes."
 }
 
+function showAge() {
+  const label = document.querySelector("[data-newest]")
+  if (!label) return
+  const seconds = Math.max(Date.now() / 1000 - label.dataset.newest, 0)
+  const [unit, length] = [["d", 86400], ["h", 3600], ["min", 60]].find(([, each]) => seconds >= 2 * each) ?? ["s", 1]
+  const paused = Number(label.dataset.interval) && document.body.dataset.view === "host"
+  label.textContent = `${Math.floor(seconds / length)} ${unit} old${paused ? ", paused" : ""}`
+}
+
 export function render({model}) {
   let serial = 0
   function send(action, value = null) {
@@ -105,6 +114,9 @@ export function render({model}) {
   document.addEventListener("input", ({target}) => {
     // While the user types or drags, the field is ahead of the server.
     target.inUse = target.matches("input, textarea")
+    for (const item of target.dataset.filter ? document.querySelectorAll(target.dataset.filter) : []) {
+      item.hidden = !item.textContent.toLowerCase().includes(target.value.trim().toLowerCase())
+    }
     if (target.dataset.live) send(target.dataset.live, fieldValue(target))
   })
   document.addEventListener("change", ({target}) => {
@@ -142,6 +154,7 @@ export function render({model}) {
       }
     }
     showWhetherSaved()
+    showAge()
     if (chunk) sendChunk(chunk)
     if (dialog !== undefined) showDialog(dialog)
     if (close) document.getElementById(close).close()
@@ -165,6 +178,17 @@ export function render({model}) {
     document.body.dataset.offline = "yes"
     showWhetherSaved()
   })
+  let refreshedAt = Date.now()
+  setInterval(() => {
+    showAge()
+    const interval = 1000 * (document.querySelector("[data-interval]")?.dataset.interval ?? 0)
+    const inUse = document.hidden || document.querySelector("dialog[open], :active") || document.activeElement.inUse
+    if (interval && !inUse && Date.now() - refreshedAt >= interval) {
+      refreshedAt = Date.now()
+      send("tick")
+    }
+  }, 1000)
+
   document.getElementById("theme").addEventListener("click", toggleTheme)
   paintPlots()
   addEventListener("hashchange", ({newURL}) => {

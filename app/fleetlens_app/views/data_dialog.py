@@ -29,7 +29,6 @@ class DataDialog:
         slots.on("list-files", self._list_files)
         slots.on("open-files", self._open_files)
         slots.on("query", self._query)
-        slots.on("refresh", lambda _: session.refresh())
         self._show()
         slots.on("read-option", self._set_option)
         slots.on("read-role", self._set_role)
@@ -42,10 +41,15 @@ class DataDialog:
         # A file that failed to load has no receipt, yet its options are what will settle it.
         receipt = dataset.fleet.receipt if dataset and dataset.source == source else None
         self._slots.show("source", dataset=dataset, switchable=receipt and receipt.columns)
-        self._slots.show("partial", partial=dataset and dataset.fleet.receipt.partial)
+        self._slots.show("partial", warning=dataset and dataset.fleet.receipt.warning)
         self._slots.show("receipt", dataset=dataset, source=source, receipt=receipt, roles=ROLES)
         if allowed.prometheus:
-            self._slots.show("query", source=source)
+            found = (
+                dataset.fleet
+                if dataset and source.query and dataset.source.query and not dataset.source.query.expressions
+                else None
+            )
+            self._slots.show("query", source=source, found=found)
 
     def _list_files(self, _: None) -> None:
         if self._session.allowed.folder:
@@ -67,12 +71,21 @@ class DataDialog:
         self._open_link(files=tuple("./" + name for name in form["files"]))
 
     def _query(self, form: dict[str, list[str]]) -> None:
-        text, last, end, step = (form[name][0].strip() for name in ("queries", "last", "end", "step"))
-        start = self._session.allowed.start  # its inventory and zone hold for every query
-        options = link_to(start, self._session.allowed).options if start.query else {}
-        queries = tuple(re.split(r"\n\s*\n", text))
+        text, match, last, end, step = (
+            form[name][0].strip() for name in ("queries", "match", "last", "end", "step")
+        )
+        session = self._session
+        earlier = next(
+            (each for each in (session.source, session.allowed.start) if each and each.query), None
+        )
+        queries = tuple(filter(None, re.split(r"\n\s*\n", text)))
+        same = earlier and earlier.query and earlier.query.expressions == queries
+        # The zone and the inventory hold for every query. Roles and counters belong to one.
+        given = link_to(earlier, session.allowed).options if earlier else {}
+        options = {name: value for name, value in given.items() if name in ("zone", "inventory") or same}
+        asked = {} if queries else {"match": match, "signals": tuple(form.get("signals", ()))}
         self._open_link(
-            queries=queries, last=last, end=end or None, options={**options, "step": step or None}
+            queries=queries, **asked, last=last, end=end or None, options=options | {"step": step or None}
         )
 
     def _open_link(self, **link: Any) -> None:

@@ -13,7 +13,15 @@ from fleetlens.text.numbers import percent
 from fleetlens_app.palette import NEUTRAL, colour, selection_colour
 from fleetlens_app.shading import Viewport, shade_points
 from fleetlens_app.state.session import Session
-from fleetlens_app.views.plots import INK, ImageLayer, new_plot, on_viewport_change, set_range, viewport
+from fleetlens_app.views.plots import (
+    INK,
+    ImageLayer,
+    new_plot,
+    on_viewport_change,
+    set_range,
+    users_zoom,
+    viewport,
+)
 
 _MOST_DOTS = 1000
 _MOST_SELECTED_DOTS = 200  # on top of a picture, in which so few would be lost
@@ -35,6 +43,8 @@ class FleetMap:
 
     def __init__(self, session: Session) -> None:
         self._jobs, self._state = session.jobs, session.fleet
+        self._session = session
+        self._given: Viewport | None = None  # before any zoom of the user's
         self._points: np.ndarray | None = None
         self.plot = plot = new_plot("map", "pan,reset")
         plot.axis.major_label_text_font_size = "0px"
@@ -70,7 +80,7 @@ class FleetMap:
         if not (level := self._state.level):
             return
         if level.map().points is not self._points:
-            self._points = level.map().points
+            self._points, restore_zoom = level.map().points, users_zoom(self.plot, self._given)
             for side, coordinates in zip(
                 (self.plot.x_range, self.plot.y_range), level.map().points, strict=True
             ):
@@ -79,6 +89,9 @@ class FleetMap:
                 self.plot.axis, ("First", "Second"), level.map().shares, strict=True
             ):
                 axis.axis_label = f"{name} component ({percent(share)})"
+            self._given = viewport(self.plot)
+            if self._session.refreshing:
+                restore_zoom()
 
     def _redraw(self) -> None:
         if not (selection := self._state.selection):

@@ -25,6 +25,7 @@ class Groups:
         session.annotations.param.watch(self._rename, "notes")
         slots.on("drill-explanation", self._drill_explanation)
         slots.on("clear-window", lambda _: state.regroup(window=None))
+        slots.on("fleet", state.show_fleet)
         slots.on("metric", lambda metric: state.regroup(metrics=(metric,)))
         slots.on("compare", lambda compare: state.regroup(compare=compare))
         slots.on("detail", lambda detail: state.regroup(detail=int(detail), radii="auto"))
@@ -38,7 +39,9 @@ class Groups:
 
     def _show_controls(self, *events: object) -> None:
         if level := self._state.level:
-            self._slots.show("grouping", settings=self._state.settings, fleet=level.fleet)
+            self._slots.show(
+                "grouping", settings=self._state.settings, fleet=level.fleet, main=self._state.analysis.fleet
+            )
 
     def _rename(self, event: Any) -> None:
         if event.old.names != event.new.names:

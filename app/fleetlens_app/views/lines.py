@@ -12,7 +12,7 @@ from fleetlens.series.profiles import most_typical, profile
 from fleetlens.series.sampling import evenly
 from fleetlens.text.times import moments
 from fleetlens_app.palette import ACCENT, ALARM, NEUTRAL, selection_colour
-from fleetlens_app.shading import MOST_LINES, shade_lines
+from fleetlens_app.shading import MOST_LINES, Viewport, shade_lines
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.plots import (
     INK,
@@ -21,6 +21,7 @@ from fleetlens_app.views.plots import (
     new_plot,
     on_viewport_change,
     set_range,
+    users_zoom,
     viewport,
     widened,
 )
@@ -36,7 +37,8 @@ class Lines:
     def __init__(self, session: Session) -> None:
         self._jobs, self._state = session.jobs, session.fleet
         self.plot = plot = new_plot("lines", "pan,reset", min_border_left=48)
-        self._label = ""
+        self._session, self._label = session, ""
+        self._given: Viewport | None = None  # before any zoom of the user's
         self._peers, self._image = ImageLayer(plot, "peers"), ImageLayer(plot)
         self._medians, self._onset = Columns("medians", "x", "own", "peers", "when"), Columns("onset", "x")
         plot.vspan("x", source=self._onset.source, color=ALARM, line_dash=[3, 3])
@@ -58,6 +60,7 @@ class Lines:
         on_viewport_change(plot, self._redraw)
 
     def _set_axis(self, event: Any) -> None:
+        self._restore_zoom = users_zoom(self.plot, self._given)
         self._axis = TimeAxis(event.new.fleet)
         self._axis.apply(self.plot)
 
@@ -83,6 +86,9 @@ class Lines:
         if first:
             self.plot.y_range.start, self.plot.y_range.end = widened(*_extent(selection, peers, first), 0.04)
         self.plot.x_range.start, self.plot.x_range.end = axis.edges(np.array([first, len(axis.positions)]))
+        self._given = viewport(self.plot)
+        if self._session.refreshing:
+            self._restore_zoom()
         self._redraw()
 
     def _redraw(self) -> None:

@@ -29,21 +29,26 @@ class MemberTable:
     def __init__(self, slots: PageSlots, session: Session) -> None:
         self._slots, self._session = slots, session
         self._query = _Query()
-        session.fleet.param.watch(lambda event: self._ask(page=0), "selection")
+        session.fleet.param.watch(
+            lambda event: self._ask() if session.refreshing else self._ask(page=0), "selection"
+        )
         session.param.watch(self._reset, "dataset")
         slots.on("members-search", lambda text: self._ask(search=text, page=0))
         slots.on("members-page", lambda page: self._ask(page=max(page, 0)))
         slots.on("members-sort", self._sort)
-        slots.on("open-host", lambda name: session.host.open(session.dataset, name))
+        slots.on("open-host", self._open)
         slots.on("open-group", lambda _: session.fleet.with_selection(self._open_group))
-        slots.on("find-host", lambda form: session.host.open(session.dataset, form["host"][0].strip()))
+        slots.on("find-host", lambda form: self._open(form["host"][0].strip()))
+
+    def _open(self, name: str) -> None:
+        self._session.host.open(self._session.dataset.holding(name), name)
 
     def _open_group(self, selection: Selection) -> None:
         self._session.fleet.stay()  # a link names the group by the selection
         self._session.host.open_group(selection)
 
     def _reset(self, *events: object) -> None:
-        self._query = _Query()
+        self._query = self._query if self._session.refreshing else _Query()
 
     def _sort(self, column: int) -> None:
         again = column == self._query.column
@@ -66,7 +71,7 @@ def _page(selection: Selection, query: _Query) -> str:
     if search := query.search.strip():
         found = _matches(selection, search)
         rows, scores = rows[found], scores[found]
-    if query.column >= _FIRST_ATTRIBUTE:
+    if _FIRST_ATTRIBUTE <= query.column < _FIRST_ATTRIBUTE + fleet.attributes.shape[1]:
         keys = fleet.attributes.iloc[rows, query.column - _FIRST_ATTRIBUTE]
     else:
         keys = fleet.ids[rows] if query.column == _HOST else scores

@@ -84,6 +84,17 @@ def set_range(axis_range: Range1d, low: float, high: float, margin: float = 0.0)
     axis_range.update(reset_start=start, reset_end=end, start=start, end=end)
 
 
+def users_zoom(plot: figure, given: Viewport | None) -> Callable[[], None]:
+    """A function that puts back what the plot shows now, if the user moved it from the ``given`` view."""
+    view = viewport(plot)
+
+    def restore() -> None:
+        if given and view[:2] != given[:2]:
+            (plot.x_range.start, plot.x_range.end), (plot.y_range.start, plot.y_range.end) = view.x, view.y
+
+    return restore
+
+
 def viewport(plot: figure) -> Viewport:
     """What the plot shows; a typical size until the browser has reported the real one."""
     try:

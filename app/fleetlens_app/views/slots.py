@@ -26,16 +26,20 @@ class PageSlots:
         self._page: dict[str, dict[str, str]] = {"slots": {}, "flags": {}}
         self._unsent: dict[str, dict[str, str]] = {}
         self._ready = False
-        self.member = "host"  # what the templates call one
+        self._member = "host"
         self.heard = 0  # the serial number of the browser's latest message
 
     def on(self, action: str, handler: Callable[[Any], object]) -> None:
         """Call ``handler`` with the value of a control whose ``data-action`` is ``action``."""
         self._actions[action] = handler
 
+    def call_hosts(self, member: str | None) -> None:
+        """Set the word that the templates use for one."""
+        self._member = member or "host"
+
     def show(self, name: str, **context: Any) -> None:
         """Fill a slot from the template of the same name."""
-        self.fill(name, render(f"{name}.html", member=self.member, **context))
+        self.fill(name, render(f"{name}.html", member=self._member, **context))
 
     def fill(self, name: str, html: str) -> None:
         """Fill a slot with HTML from `render`."""

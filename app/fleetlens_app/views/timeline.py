@@ -117,7 +117,7 @@ class Timeline:
 
     def _tap(self, tap: Tap) -> None:
         if member := self._stack.host_at(tap.y):
-            self._session.host.open(self._session.dataset, member)
+            self._session.host.open(self._session.dataset.holding(member), member)
             return
         reach = _TAP_PIXELS * self._per_pixel()
         rows = self._axis.rows((tap.x - reach, tap.x + reach), margin=1)

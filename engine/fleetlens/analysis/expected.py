@@ -6,7 +6,6 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from fleetlens.fleet import Fleet
 from fleetlens.series.sampling import evenly
 from fleetlens.triage.findings import MOST_FINDINGS, Examination, Finding
 from fleetlens.triage.kinds import Kind
@@ -29,7 +28,8 @@ class Expectation(NamedTuple):
     size: float | None  # in the first metric
 
     @classmethod
-    def of(cls, fleet: Fleet, finding: Finding) -> Self:
+    def of(cls, finding: Finding) -> Self:
+        fleet = finding.fleet
         explained = len(finding.explanations) and 2 * finding.explanations["matched"][0] >= len(finding.rows)
         time_of_day = duration = size = None
         if finding.onset and isinstance(time := fleet.times[finding.onset], pd.Timestamp):
@@ -53,9 +53,9 @@ class Expectation(NamedTuple):
             size,
         )
 
-    def covers(self, fleet: Fleet, finding: Finding) -> bool:
+    def covers(self, finding: Finding) -> bool:
         """Whether a finding is this again: the same change on the same hosts at that hour, and no worse."""
-        new = self.of(fleet, finding)
+        new, fleet = self.of(finding), finding.fleet
         if (
             new.kind != self.kind
             or finding.metric not in self.metrics
@@ -90,10 +90,20 @@ class Listing(NamedTuple):
     expected: list[tuple[Finding, list[Mark]]]
     checked: str
     context: list[str]
+    complete: bool  # whether all of the data could be read
+
+    @property
+    def verdict(self) -> str:
+        """What to say if there is no news."""
+        return (
+            f"Nothing {'else ' * bool(self.expected)}unusual."
+            if self.complete
+            else "No all-clear: data is missing."
+        )
 
 
-def fold_expected(fleet: Fleet, examination: Examination, marks: Sequence[Mark]) -> Listing:
+def fold_expected(examination: Examination, marks: Sequence[Mark], *, complete: bool) -> Listing:
     findings, checked, context = examination
-    marked = [(each, [mark for mark in marks if mark.expectation.covers(fleet, each)]) for each in findings]
+    marked = [(each, [mark for mark in marks if mark.expectation.covers(each)]) for each in findings]
     news = [finding for finding, found in marked if not found]
-    return Listing(news[:MOST_FINDINGS], [pair for pair in marked if pair[1]], checked, context)
+    return Listing(news[:MOST_FINDINGS], [pair for pair in marked if pair[1]], checked, context, complete)

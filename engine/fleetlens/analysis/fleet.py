@@ -37,15 +37,27 @@ class FleetAnalysis:
     def __init__(self, fleet: Fleet, marks: Callable[[], Sequence[Mark]] = list) -> None:
         progress.report("Counting attributes")
         self.fleet, self._marks, self.explainer = fleet, marks, Explainer(fleet.attributes)
-        self.one_machine = len(fleet) == 1 and fleet.ordered  # has regimes, and no peers
+        self.one_machine = (
+            len(fleet) == 1 and fleet.ordered and not fleet.related
+        )  # has regimes, and no peers
         # Not methods: a cycle through `self` would hold the fleet's memory until the next collection.
         self.grouping: Callable[[str], Yading] = _shared(
             lambda metric: Yading(ordered=fleet.ordered).fit(fleet.values(metric))
         )
         self.examine = _shared(partial(_examine, fleet, self.explainer, self.grouping))
+        self.related = {other.member: FleetAnalysis(other, marks) for other in fleet.related.values()}
+        for other in self.related.values():
+            other.examine, other.one_machine = self.examine, False  # one list of findings for all
+
+    def of(self, member: str | None) -> FleetAnalysis:
+        """This fleet, or the related one with such members."""
+        return self.related.get(member or "", self)
+
+    def holding(self, host: str) -> FleetAnalysis:
+        return next((each for each in self.related.values() if (each.fleet.ids == host).any()), self)
 
     def listing(self, question: Question) -> Listing:
-        return fold_expected(self.fleet, self.examine(question), self._marks())
+        return fold_expected(self.examine(question), self._marks(), complete=not self.fleet.receipt.warning)
 
     @cached_property
     def stamps(self) -> Stamps:
@@ -63,6 +75,7 @@ class FleetAnalysis:
         sums = [_checksum(pd.util.hash_pandas_object(part).to_numpy()) for part in labels]
         for values in map(fleet.values, fleet.metrics):
             sums += map_chunks(lambda rows: _checksum(values[rows]), len(values), 4096)  # noqa: B023
+        sums += [int(other.digest, 16) for other in self.related.values()]
         return f"{_checksum(np.array(sums, np.uint32)):08x}"
 
 

@@ -11,8 +11,8 @@ import pandas as pd
 from fleetlens.analysis.fleet import FleetAnalysis, Question
 from fleetlens.analysis.identity import Trace, carry_over, recognise, trace
 from fleetlens.analysis.projection import Plane, principal_plane
-from fleetlens.arrays import Floats, Integers
-from fleetlens.distributed.dispatch import as_row_array, is_dask
+from fleetlens.arrays import Floats, Integers, is_dask
+from fleetlens.distributed.dispatch import as_row_array
 from fleetlens.fleet import Fleet
 from fleetlens.series.profiles import PROFILED_HOSTS, Profile, profile_of
 from fleetlens.series.sampling import evenly

@@ -13,8 +13,8 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from fleetlens import progress
 from fleetlens.anomaly.review import review
+from fleetlens.arrays import is_dask
 from fleetlens.compute import map_threads, thread_limit
-from fleetlens.distributed.dispatch import is_dask
 from fleetlens.fleet import Fleet
 from fleetlens.series.runs import runs
 from fleetlens.text.regimes import NO_ORDER

@@ -91,7 +91,7 @@ class ByFinding(Struct, frozen=True, tag="finding"):
         listing = level.scope.analysis.listing(level.settings.question)
         titled = [(finding, f"Finding {rank}") for rank, finding in enumerate(listing.news, 1)]
         for finding, title in [*titled, *((finding, "Expected finding") for finding, _ in listing.expected)]:
-            if finding.id == self.id:
+            if finding.id == self.id and finding.fleet is level.fleet:
                 return Picked(np.isin(level.scope.rows, finding.rows, kind="table"), title, finding)
         raise ValueError("That finding is no longer listed.")
 
@@ -164,16 +164,23 @@ def select(level: Level, pick: Pick | None = None) -> Selection:
 
 
 def select_finding(
-    analysis: FleetAnalysis, asked: Settings | None = None, identity: str | None = None
+    analysis: FleetAnalysis,
+    asked: Settings | None = None,
+    identity: str | None = None,
+    member: str | None = None,
 ) -> Selection:
-    """The whole fleet with a finding selected, grouped by the metric that shows it. By default, the first."""
+    """The whole fleet with a finding selected, grouped by the metric that shows it. By default, the first.
+
+    With no finding, it is the fleet of that ``member``, grouped as ``asked``.
+    """
     asked = asked or Settings((analysis.fleet.metrics[0],))
     listing = analysis.listing(asked.question)
     findings = listing.news if identity is None else analysis.examine(asked.question).findings
     finding = next((finding for finding in findings if identity in (None, finding.id)), None)
     metrics = (finding.metric,) if finding else asked.metrics
     settings = Settings(metrics, window=asked.window, at=asked.at, sensitivity=asked.sensitivity)
-    return select(group(whole_fleet(analysis), settings), ByFinding(finding.id) if finding else None)
+    scope = whole_fleet(analysis.of(finding.fleet.member if finding else member))
+    return select(group(scope, settings), ByFinding(finding.id) if finding else None)
 
 
 def regroup(selection: Selection, settings: Settings) -> Selection:

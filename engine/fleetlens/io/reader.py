@@ -20,6 +20,7 @@ from fleetlens.io.guessing.layouts import TableReader
 from fleetlens.io.guessing.plan import Plan
 from fleetlens.io.guessing.roles import plan_for
 from fleetlens.io.options import Readable, ReadOptions, check
+from fleetlens.io.parsing.labels import METRIC
 from fleetlens.io.parsing.table import Table
 from fleetlens.io.parsing.words import member
 from fleetlens.text.lists import listing, unknown_name
@@ -75,6 +76,30 @@ def read_plan(plan: Plan, **options: Unpack[ReadOptions]) -> Fleet:
     return reading.fleet()
 
 
+def with_inventory(fleet: Fleet, options: ReadOptions) -> Fleet:
+    """A fleet that came from no table, with any ``inventory`` joined to it and to its related fleets."""
+    if (source := options.get("inventory")) is None:
+        return fleet
+    with naming(name_of(source)):
+        table, attributes = _inventory_table(source), fleet.attributes.copy()
+        related = {name: with_inventory(other, options) for name, other in fleet.related.items()}
+        try:
+            _, match = inventory.join(attributes, table, options.get("roles") or {})
+        except Unreadable:  # It may be of the nodes alone.
+            if not related:
+                raise
+            attributes, match = fleet.attributes, "it is of the related fleet"
+    values = {metric: fleet.values(metric) for metric in fleet.metrics}
+    receipt = replace(fleet.receipt, inventory=f"{table.name}: {match}")
+    return fleet.with_values(values, attributes=attributes, related=related, receipt=receipt)
+
+
+def _inventory_table(source: Readable) -> Table:
+    if isinstance(contents := load(source, "", {}), Reply):
+        raise Unreadable("an inventory must be a table")
+    return contents[0]
+
+
 class _Reading:
     """Gathers the sources of one fleet, and what there is to say about them."""
 
@@ -93,7 +118,15 @@ class _Reading:
 
     def add_replies(self, replies: Sequence[Reply], name: str, stem: str) -> None:
         self.notes.append((name, []))
-        self.parts.append(part_of(replies, name, stem, self.notes[-1][1]))
+        self.parts.append(part := part_of(replies, name, stem, self.notes[-1][1], self.given))
+        labels = sorted(
+            {label for reply in replies for labels, _ in reply.series for label in labels} - {METRIC}
+        )
+        self.column_names += labels
+        self.roles |= {
+            label: self.given.get(label, "host" if label in part.host_labels else "attribute")
+            for label in labels
+        }
         self.partial |= any(reply.partial for reply in replies)
         self.layouts.append("a reply to a Prometheus range query")
 
@@ -129,7 +162,7 @@ class _Reading:
             roles=self.roles,
             columns=self.columns,
             partial=self.partial,
-            host_label=self.parts[0].host_label or assembly.receipt.host_label,
+            host_label=next(iter(self.parts[0].host_labels), None) or assembly.receipt.host_label,
             inventory=". ".join(matches) or None,
             notes=(*self._source_notes(), *notes),
         )
@@ -142,6 +175,7 @@ class _Reading:
             member=member(
                 [receipt.host_label, *(name for name, role in self.roles.items() if role == "host")]
             ),
+            identity=None if len(self.parts) > 1 else self.parts[0].identity,
             receipt=receipt,
         )
 
@@ -174,10 +208,8 @@ class _Reading:
                 tables.append(plan.table)
         if (source := self.options.get("inventory")) is not None:
             with naming(name_of(source)):
-                if isinstance(contents := load(source, "", {}), Reply):
-                    raise Unreadable("an inventory must be a table")
-            self.register(contents[0])
-            tables.append(contents[0])
+                tables.append(_inventory_table(source))
+            self.register(tables[-1])
         return tables
 
     def _source_notes(self) -> list[str]:

@@ -14,6 +14,8 @@ from fleetlens.compute import kernel
 
 N_COARSE = 16
 _FIRST_FRAMES = np.array([0, 3, 5, 7, 9, 11, 13])  # at which a ramp may start
+_LENGTHS = np.array([1, 0.65, 0.4])  # of a ramp, in the rest of the range; after it the level holds
+_BRIEFEST = 0.17  # of the range. What levels off sooner is an edge.
 _HARMONICS = (1.0, 0.2, 0.05)  # of a daily cycle, in amplitude
 _HAMPEL = 4.0
 _WITH_ROLE = 0.38
@@ -57,7 +59,10 @@ def ramp_model(days: float, starts: tuple[float, ...] | None = None) -> RampMode
     noise = np.eye(N_COARSE - 1) / 2 + differences.T @ differences / 4
     variances, vectors = eigh(cycles.T @ cycles / 2, noise)
     feet = _FIRST_FRAMES / N_COARSE if starts is None else np.array(starts)
-    ramps = moves(np.maximum(times - feet[:, None], 0) / (1 - feet[:, None]))
+    feet, lengths = np.repeat(feet, len(_LENGTHS)), np.outer(1 - feet, _LENGTHS).ravel()
+    gradual = (lengths >= _BRIEFEST) | np.isclose(feet + lengths, 1)
+    feet, lengths = feet[gradual], lengths[gradual]
+    ramps = moves(np.clip((times - feet[:, None]) / lengths[:, None], 0, 1))
     return RampModel(np.ascontiguousarray(vectors.T), np.maximum(variances, 0), ramps @ vectors, feet)
 
 

@@ -10,6 +10,7 @@ from fleetlens.triage.detectors import DETECTORS
 from fleetlens.triage.detectors.base import Changes, Detector, Episode
 from fleetlens.triage.population import Population, Signal
 from fleetlens.triage.sizes import Size
+from fleetlens.triage.watching import looks_for
 
 _CERTAIN = 4.0  # Beyond this surprise only size tells changes apart.
 _MOST_SEEDS = 64  # that describe an alarm
@@ -63,7 +64,7 @@ def find_detections(signal: Signal, leniency: np.ndarray) -> list[Detection]:
     """The alarms of every detector. ``leniency``, one value a step, divides the thresholds."""
     population, detections = signal.population, []
     n_metrics = len(population.fleet.metrics)
-    for detector in DETECTORS:
+    for detector in filter(partial(looks_for, signal.watch), DETECTORS):
         single = Changes.none()
         for tracks in detector.tracks(signal):
             changes = detector.scan(signal, tracks)
@@ -77,7 +78,7 @@ def find_detections(signal: Signal, leniency: np.ndarray) -> list[Detection]:
             for alarm in found:
                 seeds = population.pools[alarm.changes.rows[0]] if tracks.pooled else alarm.changes.rows
                 detections.append(Detection(signal, detector, alarm, seeds, tracks.pooled, single))
-    return detections
+    return [each for each in detections if looks_for(signal.watch, each.detector, each.episode.size)]
 
 
 def _best_cause(population: Population, lineages: np.ndarray) -> tuple[np.ndarray, float]:

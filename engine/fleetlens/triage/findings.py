@@ -21,11 +21,14 @@ from fleetlens.triage.focus import Focus
 from fleetlens.triage.incidents import Incident, gather
 from fleetlens.triage.kinds import Kind
 from fleetlens.triage.peers import peers_of
+from fleetlens.triage.placement import RESTARTS, arrival, restarts
 from fleetlens.triage.population import Population, Signal
 from fleetlens.triage.profiles import odd_profiles
+from fleetlens.triage.recurrence import earlier_day
 from fleetlens.triage.rollouts import new_value, rollouts
 from fleetlens.triage.symptoms import Symptom
 from fleetlens.triage.tracks import STAGE
+from fleetlens.triage.watching import weighed
 from fleetlens.yading import Yading
 
 MOST_FINDINGS = 7
@@ -50,6 +53,7 @@ class Finding(NamedTuple):
     before: float | None  # the hosts' median, in the metric's unit
     after: float | None
     metrics: list[str]  # all that show it
+    fleet: Fleet  # that the rows are of: the one that was searched, or one of its related fleets
 
 
 class Examination(NamedTuple):
@@ -57,7 +61,7 @@ class Examination(NamedTuple):
 
     findings: list[Finding]
     checked: str  # what was looked for, and where
-    context: list[str]  # rollouts and other turnover
+    context: list[str]  # rollouts, other turnover, and what earlier days had too
 
 
 def find(
@@ -102,24 +106,80 @@ def examine(
         None if at is None else step_at(fleet, at),
         steps_between(fleet, between),
     )
-    checked = sentences.checked(fleet, focus.between)
+    parts = [_examine_one(fleet, focus, sensitivity, explainer, groupings or {}, most)]
+    findings = parts[0].findings
+    for attribute, other in fleet.related.items():
+        parts.append(_examine_one(other, focus, sensitivity, None, {}, most))
+        findings = _merged(findings, parts[-1].findings, fleet, attribute, focus.clock)
+    checked = sentences.checked([fleet, *fleet.related.values()], focus.between)
+    return Examination(
+        _told_apart(findings[:most]), checked, [line for part in parts for line in part.context]
+    )
+
+
+def _examine_one(
+    fleet: Fleet,
+    focus: Focus,
+    sensitivity: float,
+    explainer: Explainer | None,
+    groupings: Mapping[str, Yading],
+    most: int,
+) -> Examination:
     if not len(fleet) or not len(fleet.times):
-        return Examination([], checked, [])
+        return Examination([], "", [])
+
+    def weigh(symptom: Symptom) -> Symptom | None:
+        return weighed(symptom, fleet.watches.get(symptom.metric), sensitivity)
+
     with serial_blas():
         population = Population(fleet, explainer or Explainer(fleet.attributes))
-        detections, symptoms = _search(population, focus, sensitivity, groupings or {})
+        detections, symptoms = _search(population, focus, sensitivity, groupings)
         progress.report("Explaining the findings")
-        incidents = gather(detections, symptoms, focus, population.explainer)[:most]
+        incidents = gather(detections, symptoms, focus, population.explainer, weigh)[:most]
         listed = np.zeros(len(fleet), bool)
         for incident in incidents[:MOST_FINDINGS]:
             listed[incident.symptom.rows] = True
         findings = map_threads(lambda incident: _finding(population, incident, listed), incidents)
+        earlier = map_threads(lambda incident: earlier_day(population, incident.symptom), incidents)
     seen = [
         one
         for one in rollouts(population, _MOST_ROLLOUTS)
         if fleet.ordered and focus.admits(one.start, one.last)
     ]
-    return Examination(_told_apart(findings), checked, [sentences.rollout(fleet, one) for one in seen])
+    dated = list(zip(findings, earlier, strict=True))
+    context = [sentences.rollout(fleet, one) for one in seen]
+    context += [f"as {day} earlier, {finding.sentence}" for finding, day in dated if day]
+    return Examination([finding for finding, day in dated if not day], "", context)
+
+
+def _merged(
+    own: list[Finding], related: list[Finding], fleet: Fleet, attribute: str, clock: Clock
+) -> list[Finding]:
+    """One ranking of both. What changed on some nodes as their pods did is part of the pods' incident."""
+    findings, left = list(own), []
+    for other in related:
+        for rank, finding in enumerate(findings):
+            if finding.fleet is not fleet or finding.onset is None or other.onset is None:
+                continue
+            places = fleet.attributes[attribute].iloc[finding.rows]
+            together = abs(finding.onset - other.onset) <= clock.block or (
+                finding.onset >= other.onset
+                and places.isin(other.hosts).mean() > 0.75
+                and (other.end or clock.n_steps) > finding.onset
+            )
+            if (
+                together
+                and np.isin(other.hosts, places.dropna()).mean() >= 0.5
+                and places.isin(other.hosts).mean() >= 0.25
+            ):
+                findings[rank] = finding._replace(
+                    sentence=f"{finding.sentence}. Beneath that, {other.sentence}",
+                    score=max(finding.score, other.score),
+                )
+                break
+        else:
+            left.append(other)
+    return sorted(findings + left, key=lambda finding: -finding.score)
 
 
 def _search(
@@ -135,7 +195,9 @@ def _search(
         if not fleet.ordered:
             return [], odd_profiles(population, metric, groupings.get(metric))
         signal = Signal(population, metric)
-        return find_detections(signal, leniency), comparison.symptoms(signal, sensitivity)
+        # New hosts that run apart have risen or fallen.
+        apart = not signal.watch or "apart" in signal.watch.kinds or population.turnover.new.any()
+        return find_detections(signal, leniency), comparison.symptoms(signal, sensitivity) if apart else []
 
     found = map_threads(search, fleet.metrics, STAGE)
     symptoms = [symptom for _, some in found for symptom in some]
@@ -148,6 +210,9 @@ def _finding(population: Population, incident: Incident, listed: np.ndarray) -> 
     fleet, symptom, explanations = population.fleet, incident.symptom, incident.explanations
     peers = peers_of(population, symptom, listed)
     change = new_value(population, symptom.rows) if symptom.shape == "rollout" else None
+    restarted = restarts(population, symptom)
+    also = [metric for metric in incident.also if not (restarted and metric == RESTARTS)]
+    told = sentences.finding(fleet, symptom, also, peers, explanations, change)
     return Finding(
         kind=symptom.kind,
         metric=symptom.metric,
@@ -156,13 +221,14 @@ def _finding(population: Population, incident: Incident, listed: np.ndarray) -> 
         onset=symptom.onset,
         score=incident.urgency,
         explanations=explanations,
-        sentence=sentences.finding(fleet, symptom, incident.also, peers, explanations, change),
+        sentence="; ".join(filter(None, [told, restarted, arrival(population, symptom)])),
         id=_identity(population, symptom, explanations),
         hosts=fleet.ids[symptom.rows].tolist(),
         end=symptom.end,
         before=symptom.size.before,
         after=symptom.size.after,
-        metrics=[symptom.metric, *incident.also],
+        metrics=list(dict.fromkeys([symptom.metric, *incident.also, *[RESTARTS] * bool(restarted)])),
+        fleet=fleet,
     )
 
 

@@ -9,6 +9,7 @@ from fleetlens.series.contrasts import SHORTEST
 from fleetlens.triage.symptoms import Symptom
 
 _ALERT_DELAY = 15  # minutes that an alert may take to fire
+_PRIORITY = 2.0
 _GOING_ON, _NEAR_THE_ALERT, _HOSTS = 3.0, 4.0, 0.25  # weights, against the logarithm of a symptom's strength
 
 
@@ -41,6 +42,7 @@ class Focus(NamedTuple):
     def urgency(self, symptom: Symptom, by_hosts: bool = True) -> float:
         """What still goes on comes first. Then strength, the number of hosts and recency count."""
         urgency = np.log(symptom.strength) + _HOSTS * by_hosts * np.log(np.clip(len(symptom.rows), 1, 1000))
+        urgency += _PRIORITY * symptom.priority
         if symptom.onset is None:
             return float(urgency / 2)
         now = self.clock.n_steps - 1 if self.at is None else self.at

@@ -10,7 +10,7 @@ from fleetlens.triage import extent
 from fleetlens.triage.calibration import OVER
 from fleetlens.triage.detections import Detection
 from fleetlens.triage.detectors import DETECTORS
-from fleetlens.triage.population import Population, Signal
+from fleetlens.triage.population import Signal
 from fleetlens.triage.rollouts import bad_release, first_generation
 from fleetlens.triage.sizes import measure
 from fleetlens.triage.symptoms import Symptom
@@ -54,7 +54,7 @@ def follow(detection: Detection) -> Symptom | None:
     )
     if detector.timed and detection.on_lineages:
         symptom = _through_turnover(signal, symptom, members)
-    return _with_contemporaries(signal.population, symptom) if len(symptom.rows) else None
+    return _with_contemporaries(signal, symptom) if len(symptom.rows) else None
 
 
 def _members(detection: Detection) -> extent.Participants:
@@ -97,10 +97,12 @@ def _through_turnover(signal: Signal, symptom: Symptom, members: extent.Particip
     return symptom._replace(rows=rows, end=end if end < population.clock.n_steps else None)
 
 
-def _with_contemporaries(population: Population, symptom: Symptom) -> Symptom:
+def _with_contemporaries(signal: Signal, symptom: Symptom) -> Symptom:
     """The symptom, with the hosts to tell it from: those that lived then, and those that it replaced."""
-    turnover, onset = population.turnover, symptom.onset or 0
+    population, onset = signal.population, symptom.onset or 0
+    turnover = population.turnover
     among = (turnover.stops > onset) & (turnover.starts < (symptom.end or population.clock.n_steps))
+    among &= signal.reporting
     among[symptom.rows] = True
     if symptom.shape == "rollout":
         among[turnover.predecessors[first_generation(population, symptom.rows)]] = True

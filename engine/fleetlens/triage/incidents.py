@@ -1,5 +1,6 @@
 """From detections in many metrics to a few incidents, most pressing first."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import pandas as pd
@@ -21,6 +22,9 @@ _RECURRING = ("sawtooth", "newcomers")  # shapes that are made of many edges
 _SILENCES = ("silent", "gap")
 
 
+type Weigh = Callable[[Symptom], Symptom | None]
+
+
 class Incident(NamedTuple):
     """The symptom that tells it best, and the other metrics that show it."""
 
@@ -31,11 +35,12 @@ class Incident(NamedTuple):
 
 
 def gather(
-    detections: list[Detection], symptoms: list[Symptom], focus: Focus, explainer: Explainer
+    detections: list[Detection], symptoms: list[Symptom], focus: Focus, explainer: Explainer, weigh: Weigh
 ) -> list[Incident]:
     """Follow the most pressing detections, and join what happened to the same hosts at the same time."""
-    followed, outlines = _follow_best(detections, focus)
-    symptoms = [symptom for symptom in symptoms + followed if _is_admitted(symptom, focus)]
+    followed, outlines = _follow_best(detections, focus, weigh)
+    symptoms = [*filter(None, map(weigh, symptoms)), *followed]
+    symptoms = [symptom for symptom in symptoms if _is_admitted(symptom, focus)]
     symptoms = [
         symptom for symptom in symptoms if not any(_is_recovery(symptom, other) for other in symptoms)
     ]
@@ -44,7 +49,9 @@ def gather(
     return sorted(incidents, key=lambda incident: -incident.urgency)
 
 
-def _follow_best(detections: list[Detection], focus: Focus) -> tuple[list[Symptom], list[Symptom]]:
+def _follow_best(
+    detections: list[Detection], focus: Focus, weigh: Weigh
+) -> tuple[list[Symptom], list[Symptom]]:
     """The symptoms behind the most pressing detections, and outlines of those that were not followed."""
     outlines = [
         (detection, outline)
@@ -64,7 +71,7 @@ def _follow_best(detections: list[Detection], focus: Focus) -> tuple[list[Sympto
             unfollowed.append(outline)
             continue
         n_tried += 1
-        if symptom := follow(detection):
+        if (symptom := follow(detection)) and (symptom := weigh(symptom)):
             followed.append((detection, symptom))
     return [symptom for _, symptom in followed], unfollowed
 
@@ -76,9 +83,12 @@ def _outline(detection: Detection) -> Symptom:
     symptom = Symptom(
         detector.kinds[size > 0], detection.signal.metric, hosts, detection.strength(hosts, unmeasured), onset
     )
-    over = end < detection.signal.clock.n_steps
+    over, watch = end < detection.signal.clock.n_steps, detection.signal.watch
     return symptom._replace(
-        end=end if over else None, shape="step" if detector.timed else "ramp", size=unmeasured
+        end=end if over else None,
+        shape="step" if detector.timed else "ramp",
+        size=unmeasured,
+        priority=watch.priority if watch else 0,
     )
 
 

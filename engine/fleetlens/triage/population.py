@@ -90,6 +90,8 @@ class Signal:
         self.level = (
             float(max(levels[len(levels) // 2], levels[-1 - len(levels) // 10] / 10)) if len(levels) else 0.0
         )
+        self.watch = population.fleet.watches.get(metric)
+        self.level = max(self.level, self.watch.least if self.watch else 0)
         self.floor = FINEST * self.level
         self.scatter = self._scatter(take(population.sampled)) if population.renewed.any() else 0.0
         scatter = np.sqrt(2) * self.scatter
@@ -115,6 +117,14 @@ class Signal:
     def irregular(self) -> np.ndarray:
         """(3, hosts): which have missing values, repeated values and sudden drops."""
         return np.hstack(self.hosts.map(lambda series, _: irregularities(series), self.clock.n_steps))
+
+    @cached_property
+    def reporting(self) -> np.ndarray:
+        """Whether each host has this metric at all."""
+        reporting, gappy = np.ones(len(self.values), bool), np.flatnonzero(self.irregular[0])
+        parts = self.hosts.map(lambda series, _: np.isfinite(series).any(axis=1), self.clock.n_steps, gappy)
+        reporting[gappy] = np.concatenate([reporting[:0], *parts])
+        return reporting
 
     @cached_property
     def least_jitter(self) -> float:

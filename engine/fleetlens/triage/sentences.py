@@ -54,18 +54,23 @@ def finding(
     return "; ".join(parts)
 
 
-def checked(fleet: Fleet, between: slice | None) -> str:
-    """What a lack of findings rules out."""
-    metrics = (
-        _listed(fleet.metrics) if len(fleet.metrics) <= _MOST_NAMED else counted(len(fleet.metrics), "metric")
-    )
-    text = f"Checked {'' if _is_unnamed(fleet) else f'{metrics} on '}{counted(len(fleet), fleet.member)}"
+def checked(fleets: list[Fleet], between: slice | None) -> str:
+    """What a lack of findings rules out, in a fleet and those related to it."""
+
+    def subject(fleet: Fleet) -> str:
+        few = len(fleet.metrics) <= _MOST_NAMED
+        metrics = _listed(fleet.metrics) if few else counted(len(fleet.metrics), "metric")
+        return f"{'' if _is_unnamed(fleet) else f'{metrics} on '}{counted(len(fleet), fleet.member)}"
+
+    fleet, text = fleets[0], f"Checked {' and '.join(map(subject, fleets))}"
     if not fleet.ordered or not len(fleet.times):
         return f"{text} for counts unlike the others'."
     when = stretch(fleet, *(between or slice(None)).indices(len(fleet.times))[:2])
     odd = f"odd {fleet.member}s"
     if len(fleet.times) < LEAST_PAST + SHORTEST:
         return f"{text}, {when}, for silence and {odd}. There are too few steps to see a rise or a fall."
+    if fleet.watches:
+        return f"{text}, {when} {fleet.receipt.zone}, for changes large enough to matter."
     return f"{text}, {when}, for rises, falls, leaks, noise, flat lines, silence and {odd}."
 
 
@@ -172,9 +177,9 @@ def _cause(best: Any, n_rows: int) -> str:
     who = f"{matched:,}" if matched < n_rows else "both" if n_rows == 2 else "all"
     (name, value), *more = best["condition"].items()
     if not more and str(name).lower() in PLACES and isinstance(value, str | int):
-        text = (
-            f"{who} are {'on' if str(name).lower() == 'node' else 'in'} {name} {value}, which holds {holds:,}"
-        )
+        named = value if str(value).lower().startswith(str(name).lower()) else f"{name} {value}"
+        place = f"{'on' if str(name).lower() == 'node' else 'in'} {named}"
+        text = f"{who} are {place}, which holds {holds:,}"
     else:
         fine = int(best["fine"])
         rest = f"as {'does' if fine == 1 else 'do'} {counted(fine, 'other')}" if fine else "as no others do"

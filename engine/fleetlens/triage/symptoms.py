@@ -21,6 +21,7 @@ class Symptom(NamedTuple):
     shape: Shape = "step"
     size: Size = Size()
     among: np.ndarray | None = None  # the hosts that could have taken part, if not all
+    priority: float = 0  # of its metric
     precedence: float = 0  # Of several symptoms on one change, the lowest describes it best.
 
 

@@ -39,6 +39,11 @@ class Turnover:
             sizes = np.bincount(roles[self.present])
             for rows in rows_by_code(roles, np.flatnonzero(self.new | self.gone)):
                 self._match(rows, sizes[roles[rows[0]]], clock.n_steps)
+        # Where readiness is watched, a pod that has gone was deleted. It is news only if its whole role has.
+        if "ready" in fleet.watches:
+            last_stops = np.zeros(roles.max(initial=0) + 1, np.int64)
+            np.maximum.at(last_stops, roles, self.stops)
+            self.retired |= self.gone & (last_stops[roles] == clock.n_steps)
         self._trace(clock.n_steps)
 
     def _match(self, rows: np.ndarray, role_size: int, n_steps: int) -> None:

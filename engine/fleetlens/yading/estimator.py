@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fleetlens.arrays import Integers
+from fleetlens.arrays import Integers, is_dask
 from fleetlens.compute import serial_blas
-from fleetlens.distributed.dispatch import as_row_array, is_dask
+from fleetlens.distributed.dispatch import as_row_array
 from fleetlens.row_array import RowArray
 from fleetlens.validation import Estimator
 from fleetlens.yading import sampling

@@ -238,3 +238,14 @@ def test_a_change_within_a_few_steps_of_either_end_is_no_error(n_steps):
         values = rng.normal(50, 1, (12, n_steps))
         values[np.arange(n_steps) >= onset + rng.integers(-1, 2, (12, 1))] += 30
         assert {finding.kind for finding in find(Fleet({"cpu": values}))} <= {"rose"}
+
+
+@pytest.mark.parametrize(("foot", "top"), [(0.2, 0.6), (0.4, 0.7), (0.1, 0.75)])
+def test_a_slow_climb_that_levels_off_is_found(foot, top):
+    values = 8 * np.exp(np.random.default_rng(0).normal(0, 0.25, (14, 300)))
+    values[3] += 80 * np.clip((np.linspace(0, 1, 300) - foot) / (top - foot), 0, 1)
+    (finding,) = find(
+        Fleet({"busy": values}, times=pd.date_range("2026-03-14", periods=300, freq="min", tz="UTC"))
+    )
+    assert (finding.kind, finding.hosts) == ("rose", ["3"])
+    assert finding.onset == pytest.approx(300 * foot, abs=30)

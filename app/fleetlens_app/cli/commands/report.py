@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> Output:
         else []
     )
     lines = [
-        *map(printable, sentences or [f"Nothing unusual. {snapshot['checked'] or ''}".strip()]),
+        *map(printable, sentences or [f"{snapshot['verdict']} {snapshot['checked'] or ''}".strip()]),
         "",
         f"Wrote {path}",
     ]

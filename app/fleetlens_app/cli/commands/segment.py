@@ -101,6 +101,7 @@ def _read(arguments: Namespace) -> fl.Fleet:
     """With no host named, the columns of a table with a row for each time are one machine's metrics."""
     source = source_of(arguments)
     fleet = source.read()
+    fleet = next((other for other in fleet.related.values() if arguments.host in other.ids), fleet)
     if fleet.receipt.columns == "hosts" and not (arguments.host or arguments.columns):
         fleet = replace(source, options={**source.options, "columns": "metrics"}).read()
     if fleet.ordered and len(fleet) > 1 and not arguments.host:

@@ -15,7 +15,7 @@ from fleetlens_app.cli.arguments import source_of
 from fleetlens_app.cli.commands.output import Output, json_time
 from fleetlens_app.dataset import Dataset
 
-_FOUND = 3  # the exit status
+_FOUND, _MISSING = 3, 4  # exit statuses
 
 
 def run(arguments: Namespace) -> Output:
@@ -24,14 +24,18 @@ def run(arguments: Namespace) -> Output:
     at = None if arguments.at is None else step_at(fleet, arguments.at)
     question = Question(at, (steps.start, steps.stop) if steps else None, arguments.sensitivity)
     output = describe(fleet, dataset.listing(question))
-    return output._replace(status=_FOUND if arguments.exit_code and output.data["findings"] else 0)
+    status = _FOUND if output.data["findings"] else _MISSING if fleet.receipt.warning else 0
+    return output._replace(status=status if arguments.exit_code else 0)
 
 
 def describe(fleet: Fleet, listing: Listing) -> Output:
     """The findings, with those that the team expects set apart."""
     news, expected = listing.news, [finding for finding, _ in listing.expected]
     lines = [f"{rank}. {finding.sentence}" for rank, finding in enumerate(news, 1)]
-    lines = lines or [f"Nothing unusual. {listing.checked}"]
+    lines = lines or [f"{listing.verdict} {listing.checked}"]
+    lines += (
+        [listing.checked] if news and fleet.watches else []
+    )  # with the range and its zone, which nobody chose
     lines += [f"Context: {sentence}" for sentence in listing.context]
     lines += [f"Expected: {finding.sentence}" for finding in expected]
     data = {
@@ -39,6 +43,7 @@ def describe(fleet: Fleet, listing: Listing) -> Output:
         "expected": [_plain(fleet, finding) for finding in expected],
         "context": listing.context,
         "checked": listing.checked,
+        "missing": fleet.receipt.warning or None,
     }
     return Output("\n".join(map(printable, lines)), data)
 
@@ -53,4 +58,10 @@ def _plain(fleet: Fleet, finding: Finding) -> dict[str, Any]:
         name: getattr(finding, name)
         for name in ("id", "kind", "metric", "hosts", "before", "after", "sentence")
     }
-    return fields | {"onset": onset, "end": end, "explanations": plain_explanations(finding.explanations)}
+    return fields | {
+        "member": finding.fleet.member,
+        "metrics": finding.metrics,
+        "onset": onset,
+        "end": end,
+        "explanations": plain_explanations(finding.explanations),
+    }

@@ -72,7 +72,8 @@ class Part:
     stem: str
     axis: Axis
     attributes: pd.DataFrame  # indexed by host
-    host_label: str | None = None  # the Prometheus label that named the hosts
+    host_labels: list[str] = field(default_factory=list)  # the Prometheus labels that named the hosts
+    identity: pd.DataFrame | None = None  # their values for each host, if there are several
     metrics: dict[str | None, Samples] = field(default_factory=dict)
     units: dict[str | None, str] = field(default_factory=dict)
     types: dict[str, str] = field(default_factory=dict)  # as declared, by metric family
@@ -85,15 +86,21 @@ def identify(
     """Sort series, each with a row of ``labels``, into hosts and metrics."""
     labels = labels.reset_index(drop=True)
     hosts = labels.pop(HOST).astype("str").fillna(stem) if HOST in labels else pd.Series(stem, labels.index)
-    has_metrics = METRIC in labels
+    has_metrics, naming = METRIC in labels, list(labels.attrs.pop(HOST, []))
     metrics = labels.pop(METRIC).astype("str").fillna("") if has_metrics else pd.Series("", labels.index)
     (host_codes, host_names), (metric_codes, metric_names) = _one_spelling(hosts), _one_spelling(metrics)
     if len(host_names) < len(hosts):
         plain = pd.Series(host_names[host_codes]), pd.Series(metric_names[metric_codes])
-        distinct = _tell_apart(*plain, hosts, labels, measures[0].samples, notes)
+        distinct = _tell_apart(*plain, hosts, labels, measures[0].samples, notes, naming)
         (host_codes, host_names), (metric_codes, metric_names) = map(pd.factorize, distinct)
     attributes = _latest(labels, host_codes, metric_codes, axis, measures[0].samples, notes)
-    part = Part(name, stem, axis, attributes.set_axis(host_names), labels.attrs.pop(HOST, None))
+    part = Part(name, stem, axis, attributes.set_axis(host_names), naming)
+    if len(naming) > 1:
+        identity = pd.DataFrame(
+            {label: labels[label].fillna("") if label in labels else hosts for label in naming}
+        )
+        varies = (identity.groupby(host_codes).transform("nunique") > 1).to_numpy()
+        part.identity = identity.mask(varies).iloc[first_rows(host_codes)]
     for measure in measures:
         for code, samples in enumerate(_by_metric(measure.samples, metric_codes, len(metric_names))):
             column = None if has_metrics and metric_names[code] and len(measures) == 1 else measure.name
@@ -126,12 +133,13 @@ def _tell_apart(
     labels: pd.DataFrame,
     samples: Samples,
     notes: list[str],
+    naming: list[str],
 ) -> tuple[pd.Series, pd.Series]:
     """Names under which no two series run side by side.
 
     Series of one host and metric that follow one another, as across an upgrade, keep one name. Those that
     run together, as a host's disks do, get the label that differs in their name, or the case in which the
-    host was ``spelled``.
+    host was ``spelled``. A label that joins the hosts' names joins ``naming`` too.
     """
 
     metric_codes = pd.factorize(metrics)[0]
@@ -164,6 +172,7 @@ def _tell_apart(
                 del labels[label]
             else:
                 hosts, kind = hosts + tag, "host"
+                naming += [label] * bool(naming)
             notes.append(
                 f"A host has several series at once, so {quoted(label)} became part of the {kind}'s name."
             )

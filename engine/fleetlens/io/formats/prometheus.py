@@ -6,7 +6,7 @@ arrive, and only what is left of the reply, its labels and messages, is parsed a
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -102,7 +102,9 @@ def _reply(document: dict[str, Any], arrays: list[np.ndarray]) -> Reply:
     return reply
 
 
-def part_of(replies: Sequence[Reply], name: str, stem: str, notes: list[str]) -> Part:
+def part_of(
+    replies: Sequence[Reply], name: str, stem: str, notes: list[str], roles: Mapping[str, str]
+) -> Part:
     """The replies to one query, which may have been split by time or by series, as part of a fleet."""
     pieces: dict[frozenset[tuple[str, str]], list[np.ndarray]] = {}
     sets = {}
@@ -134,7 +136,7 @@ def part_of(replies: Sequence[Reply], name: str, stem: str, notes: list[str]) ->
         None, Samples(rows, times.astype(np.int32), values, taken), np.full(len(pieces), "", object)
     )
     axis = Axis("clock", np.rint(seconds * SECOND).astype(np.int64))
-    part = identify(name, stem, axis, label_table(list(sets.values())), [measure], notes)
+    part = identify(name, stem, axis, label_table(list(sets.values()), roles), [measure], notes)
     part.types = {family: kind for reply in replies for family, kind in reply.types.items()}
     part.repeats = True
     return part

@@ -19,6 +19,7 @@ from fleetlens.io.guessing.plan import (
 from fleetlens.io.guessing.step_columns import step_columns
 from fleetlens.io.guessing.value_columns import find_values, names_attribute
 from fleetlens.io.parsing import words
+from fleetlens.io.parsing.labels import finest_machine
 from fleetlens.io.parsing.table import Column, Table
 
 _PROBED_COLUMNS = 20
@@ -119,7 +120,11 @@ def _find_host(plan: Plan) -> None:
     named = [column for column in plan.named(words.HOST) if _could_name(column)]
     named = [column for column in named if column.kind != "number" or not all_distinct(column)]
     if named and named[0].key in words.SURE_HOST:
-        plan.assign(named[:1], "host")
+        machines = {
+            column.name: column for column in named if column is named[0] or column.key in words.MACHINE
+        }
+        codes = {name: column.distinct[0] for name, column in machines.items() if len(machines) > 1}
+        plan.assign([machines[finest_machine(named[0].name, codes)]], "host")
         return
     times = plan.having("time")[-1].distinct[0]
     together = np.flatnonzero(times == np.bincount(times + 1)[1:].argmax()) if times.max() >= 0 else times[:0]

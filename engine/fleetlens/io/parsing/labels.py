@@ -11,6 +11,7 @@ from fleetlens.io.parsing.units import scale_of, split_unit
 
 # The two columns of a table of labels that are no attributes.
 HOST = "__host__"
+_NESTED = 1.2  # outer hosts to each inner one, below which the inner ones lie within them
 METRIC = "__name__"
 
 _LABEL_SET = re.compile(r"([^{}]*)\{(.*)\}([^{}]*)", re.DOTALL)
@@ -85,34 +86,61 @@ def parse_label_sets(names: Sequence[str]) -> pd.DataFrame | None:
     return label_table(sets)
 
 
-def label_table(sets: Sequence[Mapping[str, str]]) -> pd.DataFrame:
-    """A row for each label set. The label that names the host is under `HOST`, and its name in ``attrs``."""
+def label_table(sets: Sequence[Mapping[str, str]], roles: Mapping[str, str] | None = None) -> pd.DataFrame:
+    """A row for each label set, with the host under `HOST`. ``attrs`` names the labels that it is made of."""
     labels = pd.DataFrame(list(sets), index=range(len(sets)), dtype="str")
-    labels = labels.where(labels != "")
+    having = {
+        role: [name for name in labels if (roles or {}).get(name) == role]
+        for role in ("host", "metric", "ignore")
+    }
+    labels = labels.where(labels != "").drop(columns=having["ignore"])
+    for name in having["metric"]:
+        labels[METRIC] = labels.get(METRIC, "") + (f" {name}=" + labels.pop(name)).fillna("")
     given = labels.pop(HOST) if HOST in labels else pd.Series(index=labels.index, dtype="str")
+    naming = having["host"] or _naming_labels(labels[[name for name in labels if name not in (roles or {})]])
+    if len(naming) > 1:
+        hosts = labels[naming[0]].str.cat(labels[naming[1:]], sep="/", na_rep="")
+    elif naming and labels[naming[0]].isna().any() and "instance" in labels.columns.drop(naming):
+        # As with cAdvisor's series for the machine itself, among those of its pods.
+        hosts, naming = labels[naming[0]].fillna(labels["instance"]), [*naming, "instance"]
+    else:
+        hosts = labels.pop(naming[0]) if naming else given
+    labels[HOST] = hosts.fillna(given)
+    labels.attrs[HOST] = naming
+    return labels
+
+
+def _naming_labels(labels: pd.DataFrame) -> list[str]:
     others = [name for name in labels if name != METRIC]
     named = sorted(
         (n for n in others if words.key(n) in words.HOST), key=lambda n: words.HOST.index(words.key(n))
     )
     if named:
-        # One exporter may speak for many pods, so the surest name gives way if it tells no series apart.
+        # The surest name gives way if it tells no series apart.
         label = next((name for name in named if labels[name].nunique() > 1), named[0])
         if labels[named[0]].nunique() == 1 and METRIC in labels and labels[METRIC].nunique() > 1:
             label = named[0]
-        hosts = labels.pop(label)
-    elif others:
-        steady = [name for name in others if words.key(name) not in words.VERSION] or others
-        varying = [name for name in steady if labels[name].nunique() > 1] or steady[:1]
-        finest = max(varying, key=lambda name: labels[name].nunique())
-        if labels[finest].nunique() == len(labels[varying].drop_duplicates()):
-            hosts = labels.pop(finest)
-        else:
-            hosts = labels[varying[0]].str.cat(labels[varying[1:]], sep="/", na_rep="")
-    else:
-        hosts = given
-    labels[HOST] = hosts.fillna(given)
-    labels.attrs[HOST] = hosts.name if hosts.name in others and hosts.name not in labels else None
-    return labels
+        return [finest_machine(label, {name: pd.factorize(labels[name])[0] for name in named})]
+    steady = [name for name in others if words.key(name) not in words.VERSION] or others
+    if not (varying := [name for name in steady if labels[name].nunique() > 1] or steady[:1]):
+        return []
+    finest = max(varying, key=lambda name: labels[name].nunique())
+    return [finest] if labels[finest].nunique() == len(labels[varying].drop_duplicates()) else varying
+
+
+def finest_machine(surest: str, codes: Mapping[str, np.ndarray]) -> str:
+    """Of the labels or columns that name hosts: the surest, unless its hosts hold several of another's.
+
+    An exporter speaks for many pods, and a node runs many. Disks, whose names all machines share, differ.
+    """
+    for name, inner in codes.items():
+        outer, count = codes[surest], inner.max() + 1
+        if words.key(name) in words.MACHINE and count > outer.max() + 1:
+            pairs = pd.unique((inner.astype(np.int64) * (outer.max() + 2) + outer + 1)[inner >= 0])
+            # A pod that keeps its name may move, and is still one pod.
+            if words.key(name) in words.POD or len(pairs) < _NESTED * count:
+                surest = name
+    return surest
 
 
 def names_and_units(headers: Sequence[str]) -> list[tuple[str, str]]:

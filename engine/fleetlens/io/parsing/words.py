@@ -21,11 +21,15 @@ TIME = _words(
     "время дата 日時 時刻 時間 时间 시간"
 )
 # From the surest to the least sure.
-SURE_HOST = _words(
-    "host hostname host_name host_id fqdn instance instance_id node nodename node_name node_id server "
-    "server_name server_id machine machine_id computer vm vm_id vm_name pod container device device_id "
-    "sensor sensor_id series series_id"
+POD = _words("pod pod_name k8s_pod_name kubernetes_pod_name exported_pod")
+MACHINE = (
+    _words(
+        "host hostname host_name host_id fqdn instance instance_id node nodename node_name node_id server "
+        "server_name server_id machine machine_id computer vm vm_id vm_name"
+    )
+    + POD
 )
+SURE_HOST = MACHINE + _words("container device device_id sensor sensor_id series series_id")
 HOST = (*SURE_HOST, "name", "id")
 _MEMBERS = ("GPU", "container", "pod", "service", "sensor", "device")  # from the finest
 METRIC = _words(

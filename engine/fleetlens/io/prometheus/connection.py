@@ -3,12 +3,16 @@
 import json
 import os
 import queue
+import re
 import threading
 import time
 from base64 import b64encode
-from collections.abc import Iterator
-from contextlib import suppress
-from typing import Self
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from textwrap import shorten
+from typing import Any, Self
 from urllib.parse import urlsplit
 
 import requests
@@ -20,6 +24,16 @@ from fleetlens.io.formats.prometheus import Reply, parse_reply
 _PREFIX = "FLEETLENS_PROMETHEUS_"
 _PAUSES = (0.5, 2.0)  # seconds before each retry
 _PASSING = {429, 500, 502, 503, 504}
+MOST_IN_FLIGHT = 4  # requests, of all users together
+_in_flight = threading.BoundedSemaphore(MOST_IN_FLIGHT)
+_LONGEST_PAUSE = 60  # seconds that a server may ask us to wait
+# As Prometheus, VictoriaMetrics, Mimir, Cortex and Thanos say it, and their proxies.
+_TOO_LARGE = re.compile(
+    r"too many (samples|points|chunks)|exceed.*(maximum|limit)|limit.*exceeded|max number of"
+    r"|cannot select more than|not enough memory|message larger than"
+    r"|timed out|timeout|deadline exceeded|HTTP (413|504)",
+    re.IGNORECASE,
+)
 _PIECE_BYTES = 1 << 20
 _CONNECT_SECONDS = 5
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
@@ -31,6 +45,8 @@ class Overloaded(Unreadable):
 
 class _Passing(Unreadable):
     """A failure that may not recur."""
+
+    pause = 0.0  # seconds that the server asked for
 
 
 class Connection:
@@ -59,31 +75,45 @@ class Connection:
         self._session.close()
 
     def range_query(self, form: dict[str, str]) -> Reply:
-        """One request, tried again after a passing failure."""
-        for pause in _PAUSES:
-            with suppress(_Passing):
-                return self._attempt(form)
-            _wait(pause)
-        return self._attempt(form)
+        reply = self._request("POST", "query_range", form, parse_reply)
+        reply.notes = [self._masked(note) for note in reply.notes]
+        return reply
+
+    def names(self, endpoint: str, form: dict[str, str]) -> list[str]:
+        """The answer of an endpoint that lists labels or their values."""
+        return self._request(
+            "GET", endpoint, form, lambda pieces: [str(name) for name in _data(pieces) or ()]
+        )
 
     def metric_types(self) -> dict[str, str]:
         """The type of each metric family on which the targets agree. Many servers and proxies give none."""
         try:
-            families = json.loads(b"".join(self._pieces("GET", "metadata", {})))["data"]
-            kinds = {family: {entry["type"] for entry in entries} for family, entries in families.items()}
+            with closing(self._pieces("GET", "metadata", {})) as pieces:
+                kinds = {
+                    family: {entry["type"] for entry in entries} for family, entries in _data(pieces).items()
+                }
         except ValueError, LookupError, TypeError, AttributeError:
             return {}
         return {family: str(kind.pop()).lower() for family, kind in kinds.items() if len(kind) == 1}
 
-    def _attempt(self, form: dict[str, str]) -> Reply:
-        try:
-            reply = parse_reply(self._pieces("POST", "query_range", form))
-        except Unreadable as error:
-            message = self._masked(str(error))
-            too_large = "too many samples" in message or "exceeded maximum resolution" in message
-            raise (Overloaded if too_large else type(error))(message) from None
-        reply.notes = [self._masked(note) for note in reply.notes]
-        return reply
+    def _request[Answer](
+        self, method: str, endpoint: str, form: dict[str, str], parse: Callable[[Iterator[bytes]], Answer]
+    ) -> Answer:
+        """One request, tried again after a passing failure."""
+        pauses = iter(_PAUSES)
+        while True:
+            try:
+                with closing(self._pieces(method, endpoint, form)) as pieces:
+                    return parse(pieces)
+            except Unreadable as error:
+                message, asked = self._masked(str(error)), getattr(error, "pause", 0)
+                if isinstance(error, Overloaded) or (_TOO_LARGE.search(message) and not asked):
+                    raise Overloaded(message) from None
+                if not isinstance(error, _Passing) or (pause := next(pauses, None)) is None:
+                    raise Unreadable(message) from None
+                if asked > _LONGEST_PAUSE:
+                    raise Unreadable(f"it asks to be left alone for {asked:,.0f} s") from None
+            _wait(max(pause, asked))
 
     def _masked(self, text: str) -> str:
         """A server or a proxy may echo what it was sent."""
@@ -91,7 +121,7 @@ class Connection:
             text = text.replace(secret, "***") if len(secret) > 3 else text
         return text
 
-    def _pieces(self, method: str, endpoint: str, form: dict[str, str]) -> Iterator[bytes]:
+    def _pieces(self, method: str, endpoint: str, form: dict[str, str]) -> Generator[bytes]:
         """The reply's body. Another thread fetches it, so that a silent server can be cancelled."""
         pieces: queue.Queue[bytes | Exception | None] = queue.Queue(maxsize=8)
         unwanted = threading.Event()
@@ -110,9 +140,11 @@ class Connection:
             except Exception as error:
                 offer(error)
 
-        threading.Thread(target=fetch, name="prometheus", daemon=True).start()
+        while not _in_flight.acquire(timeout=0.1):
+            progress.report()
         deadline = time.monotonic() + self._timeout
         try:
+            threading.Thread(target=fetch, name="prometheus", daemon=True).start()
             while time.monotonic() < deadline:
                 progress.report()
                 with suppress(queue.Empty):
@@ -121,9 +153,10 @@ class Connection:
                     if item is None:
                         return
                     yield item
-            raise Unreadable(f"it did not answer within {self._timeout:g} s; try a narrower query")
+            raise Overloaded(f"it did not answer within {self._timeout:g} s; try a narrower query")
         finally:
             unwanted.set()
+            _in_flight.release()
 
     def _download(self, method: str, endpoint: str, form: dict[str, str]) -> Iterator[bytes]:
         host = urlsplit(self._address).netloc
@@ -131,7 +164,8 @@ class Connection:
             with self._session.request(
                 method,
                 f"{self._address}/api/v1/{endpoint}",
-                data=form,
+                data=form if method == "POST" else None,
+                params=form if method == "GET" else None,
                 headers=self._headers,
                 auth=lambda request: request,  # or ~/.netrc would replace the credentials
                 timeout=(_CONNECT_SECONDS, self._timeout + 1),
@@ -184,11 +218,33 @@ def _refusal(response: requests.Response) -> Unreadable:
         return Unreadable(
             f"it refused the credentials (HTTP {status}); check {_PREFIX}TOKEN, or _USER and _PASSWORD"
         )
-    kind = _Passing if status in _PASSING else Unreadable
+    body = next(response.iter_content(_PIECE_BYTES), b"").decode(errors="replace")
+    said = ""
     with suppress(ValueError, LookupError, TypeError):
-        return kind(f"it answered “{' '.join(str(response.json()['error']).split())}”")
-    hint = "; check the address and its path prefix" if status < 405 else ""
-    return kind(f"it answered HTTP {status} {response.reason}{hint}")
+        said = f"“{' '.join(str(json.loads(body)['error']).split())}”"
+    if not said:
+        plain = "" if body.lstrip().startswith("<") else " ".join(body.split())
+        hint = "; check the address and its path prefix" if status < 400 or status == 404 else ""
+        said = f"HTTP {status} {response.reason}" + f", “{shorten(plain, 400)}”" * bool(plain) + hint
+    if status not in _PASSING:
+        return Unreadable(f"it answered {said}")
+    error = _Passing(f"it answered {said}")
+    with suppress(ValueError, TypeError):
+        after = response.headers.get("Retry-After", "")
+        error.pause = (
+            int(after)
+            if after.isdecimal()
+            else (parsedate_to_datetime(after) - datetime.now(UTC)).total_seconds()
+        )
+    return error
+
+
+def _data(pieces: Iterator[bytes]) -> Any:
+    body = b"".join(pieces)
+    try:
+        return json.loads(body)["data"]
+    except ValueError, LookupError, TypeError:
+        raise Unreadable("that is no reply of Prometheus’s; check the address and its path prefix") from None
 
 
 def _wait(seconds: float) -> None:
