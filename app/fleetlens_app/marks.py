@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from fleetlens.analysis.expected import Expectation, Mark
-from fleetlens.triage.findings import Finding
+from fleetlens.triage.results import Finding
 from fleetlens_app.storage import cases_path, open_database
 
 _SCHEMA = """

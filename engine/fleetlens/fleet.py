@@ -32,6 +32,8 @@ class Watch:
     least: float = 0.0  # the smallest change, in the metric's unit
     share: float = 0.0  # and as a share of the lower level
     gradual: bool = False  # whether slow growth is news, and not only the day's load
+    load: bool = False  # whether it moves with the pods, so that a rollout explains a node's change
+    never_normal: bool = False  # whether running apart is news among any hosts, and for up to a third of them
     priority: float = 0.0  # of what users feel, over what may cause it
 
 

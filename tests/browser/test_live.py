@@ -42,7 +42,7 @@ def test_the_page_opens_on_an_answer_and_a_refresh_marks_the_news_and_moves_noth
         f"{x_range}.setv({{start: {x_range}.start + 6e5, end: {x_range}.end - 6e5}})"
     )
     before = (
-        [console.settle()(part).inner_text() for part in ("nav", ".lines .head")],
+        [console.settle()(part).inner_text() for part in ("nav li:last-child", ".lines .head")],
         page.evaluate(f"{x_range}.end"),
     )
 
@@ -50,7 +50,7 @@ def test_the_page_opens_on_an_answer_and_a_refresh_marks_the_news_and_moves_noth
     page.evaluate("document.querySelector('[data-interval]').dataset.interval = 1")
     expect(console(".findings li").first).to_contain_text("New latency")
 
-    assert console.settle()("nav").inner_text() == before[0][0]
+    assert console.settle()("nav li").last.inner_text().replace(", as it was", "") == before[0][0]
     assert console(".lines .head span").inner_text() in before[0][1]
     assert (page.get_by_label("Group by").input_value(), page.evaluate(f"{x_range}.end")) == (
         "memory",
@@ -65,7 +65,7 @@ def test_the_page_opens_on_an_answer_and_a_refresh_marks_the_news_and_moves_noth
     expect(console("nav")).to_contain_text("All nodes")
 
     alert = pd.Timestamp(cluster.seconds[cluster.onset + 10], unit="s", tz="UTC")
-    page.goto(f"{server.url}/?{urlencode({'at': alert.isoformat(), 'match': 'namespace="shop"'})}")
+    page.goto(f"{server.url}?{urlencode({'at': alert.isoformat(), 'match': 'namespace="shop"'})}")
     expect(console(".source")).to_contain_text("60 pods")
     expect(console(".findings li").first).to_contain_text("node-01")
     expect(page.get_by_label("Alert at")).to_have_value(f"{alert:%H:%M}")

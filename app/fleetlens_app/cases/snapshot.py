@@ -20,7 +20,7 @@ from fleetlens.text.lists import listing
 from fleetlens.text.numbers import counted, number
 from fleetlens.text.regimes import regime_name, regime_title, strongest_dependencies
 from fleetlens.text.times import moments, stretch
-from fleetlens.triage.findings import Finding
+from fleetlens.triage.results import Finding
 from fleetlens_app.cases.links import Notes
 from fleetlens_app.dataset import Dataset
 from fleetlens_app.palette import colour

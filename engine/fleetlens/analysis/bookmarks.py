@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 
 from fleetlens.analysis.fleet import FleetAnalysis
 from fleetlens.analysis.identity import KeyChanges, Trace, key_changes
-from fleetlens.analysis.levels import Level, Radii, Settings, group, whole_fleet
+from fleetlens.analysis.levels import Level, Radii, Settings, group, group_name, whole_fleet
 from fleetlens.analysis.regimes import RegimeSettings
 from fleetlens.analysis.selection import (
     ByFinding,
@@ -127,4 +127,12 @@ def _pick_again(level: Level, saved: SavedLevel) -> Pick | None:
         same = saved.key in ("", level.scope.analysis.key_of(level.scope.rows[found.mask]))
         if same or not (isinstance(pick, ByLasso) or (isinstance(pick, ByGroup) and saved.hosts)):
             return pick
-    return by_name if still_picked(level, by_name := ByName(saved.hosts)) else None
+    was = (
+        group_name(pick.number)
+        if isinstance(pick, ByGroup)
+        else "Lasso"
+        if isinstance(pick, ByLasso)
+        else "Finding"
+    )
+    by_name = ByName(saved.hosts, f"{was}, as it was")
+    return by_name if still_picked(level, by_name) else None

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from fleetlens.series.sampling import evenly
-from fleetlens.triage.findings import MOST_FINDINGS, Examination, Finding
+from fleetlens.triage.findings import MOST_FINDINGS
 from fleetlens.triage.kinds import Kind
+from fleetlens.triage.results import Examination, Finding
 
 _MOST_HOSTS = 500
 _DAY, _LATENESS = 86_400, 3_600  # seconds

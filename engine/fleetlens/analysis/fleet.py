@@ -17,7 +17,8 @@ from fleetlens.arrays import Integers
 from fleetlens.compute import map_chunks
 from fleetlens.fleet import Fleet
 from fleetlens.triage.explanations import Explainer
-from fleetlens.triage.findings import MOST_FINDINGS, Examination, examine
+from fleetlens.triage.findings import MOST_FINDINGS, examine
+from fleetlens.triage.results import Examination
 from fleetlens.yading import Yading
 
 _MOST_KEPT = 8  # answers of each kind

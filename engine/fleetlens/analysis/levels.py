@@ -70,7 +70,7 @@ class Group(NamedTuple):
 
     @property
     def name(self) -> str:
-        return "Outliers" if self.number < 0 else f"Group {self.number + 1}"
+        return group_name(self.number)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +112,10 @@ class Level:
     def path(self) -> list[Level]:
         """The levels from the whole fleet down to this one."""
         return [*(self.scope.parent.path if self.scope.parent else []), self]
+
+
+def group_name(number: int) -> str:
+    return "Outliers" if number < 0 else f"Group {number + 1}"
 
 
 def whole_fleet(analysis: FleetAnalysis) -> Scope:

@@ -17,8 +17,8 @@ from fleetlens.arrays import Integers, Mask
 from fleetlens.series.profiles import Profile, profile
 from fleetlens.text.lists import unknown_name
 from fleetlens.triage.explanations import Condition, describe
-from fleetlens.triage.findings import Finding
 from fleetlens.triage.onset import departure
+from fleetlens.triage.results import Finding
 
 
 class Picked(NamedTuple):
@@ -98,9 +98,10 @@ class ByFinding(Struct, frozen=True, tag="finding"):
 
 class ByName(Struct, frozen=True, tag="name"):
     hosts: tuple[str, ...]
+    title: str = "Earlier selection"
 
     def pick(self, level: Level) -> Picked:
-        return Picked(level.fleet.ids.isin(self.hosts)[level.scope.rows], "Earlier selection")
+        return Picked(level.fleet.ids.isin(self.hosts)[level.scope.rows], self.title)
 
 
 type Pick = ByGroup | ByValue | ByCondition | ByLasso | ByFinding | ByName

@@ -10,8 +10,6 @@ def number(value: float, unit: str = "") -> str:
     """Three significant digits, such as "0.0123", "45.6 ms" or "1.2M"."""
     if not math.isfinite(value):
         return "–"
-    if unit == "s" and 0 < abs(value) < 0.1:
-        value, unit = 1000 * value, "ms"
     rounded = float(f"{value:.3g}")
     thousands = min(int(math.log10(max(abs(rounded), 1)) // 3), len(_PREFIXES) - 1)
     digits, prefix = f"{rounded / 1000**thousands:.3g}", _PREFIXES[thousands]

@@ -44,7 +44,11 @@ class RoleComparison:
             self._symptom(signal, sign * sensitivity * scores, sign * kept > 0, offsets, levels)
             for sign in (1, -1)
         )
-        return [symptom for symptom in found if symptom and self._among_alike(symptom.rows)]
+        return [
+            symptom
+            for symptom in found
+            if symptom and (_never_normal(signal) or self._among_alike(symptom.rows))
+        ]
 
     def _scores(self, signal: Signal) -> tuple[np.ndarray, ...]:
         """By host: the offset in scatters, the side that it keeps to, the offset, the level, the scatter."""
@@ -91,7 +95,7 @@ class RoleComparison:
         if np.sum(scores[suspects] ** 2) < self._certain**2:
             return None
         explained = self._explained(suspects, scores)
-        rows = explained if len(explained) else self._isolated(suspects, scores)
+        rows = explained if len(explained) else self._isolated(suspects, scores, _never_normal(signal))
         if not len(rows):
             return None
         strength = float(np.median(scores[rows]) * np.sqrt(np.clip(len(explained), 1, 4)) / self._certain)
@@ -109,7 +113,7 @@ class RoleComparison:
         among = np.flatnonzero((turnover.stops > onset) & (turnover.starts < end))
         return symptom._replace(kind=kind, onset=onset, end=end if over else None, among=among)
 
-    def _isolated(self, suspects: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    def _isolated(self, suspects: np.ndarray, scores: np.ndarray, many: bool) -> np.ndarray:
         """The few long-lived hosts that are far out, if a gap parts them from the rest of their roles."""
         turnover, roles = self._population.turnover, self._population.roles.codes
         lasting = 2 * (turnover.stops - turnover.starts) > self._population.clock.n_steps
@@ -120,7 +124,8 @@ class RoleComparison:
         rows = suspects[scores[suspects] > 0.7 * scores[certain].min()]
         peers = np.setdiff1d(np.flatnonzero(np.isin(roles, roles[rows])), rows, assume_unique=True)
         parted = np.nanmax(scores[peers], initial=0) <= 0.6 * scores[rows].min()
-        return rows if parted and is_rare(len(rows), len(rows) + len(peers)) else rows[:0]
+        few = is_rare(len(rows), len(rows) + len(peers)) or (many and 2 * len(rows) <= len(peers))
+        return rows if parted and few else rows[:0]
 
     def _explained(self, suspects: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """The hosts of a place, or of a new attribute value, of which most have been apart for a time."""
@@ -143,6 +148,10 @@ class RoleComparison:
         rare = is_rare(len(rows), len(scores)) and not turnover.transient[rows].any()
         news = rare or (placed and len(holds) <= _LARGEST_PLACE * len(scores))
         return rows if news and apart[during].mean() > 0.6 and len(rows) > 1 else none
+
+
+def _never_normal(signal: Signal) -> bool:
+    return bool(signal.watch and signal.watch.never_normal)
 
 
 def _best_run(gains: np.ndarray) -> slice:

@@ -18,6 +18,7 @@ _RANKS = np.array([1, 2, 4, 8, 16])
 _N_SEGMENTS = 16
 _TAIL = 9  # The highest of n ordinary scores is taken to grow as n ** (1 / _TAIL).
 _ROUGHNESS = 1.3  # The scale of a score is itself an estimate.
+_HEAVY_TAILS = 1 / 40  # The more metrics there are, the further from normal is the noise of the worst one.
 _LEAST_MARGIN = 1.3
 _MOST_MOMENTS = 64
 _CLEAR = 6.0
@@ -43,6 +44,7 @@ def alarms(
     tries = n_metrics * (n_moments if detector.timed else _N_SEGMENTS) / _FALSE_ALARMS
     shared = _RANKS if detector.independent else 1  # Hosts that follow one load move as one series does.
     by_chance = _ROUGHNESS * np.sqrt(2 * np.log(tries) / shared + 2 * np.log(len(tracks.roles)) / _RANKS)
+    by_chance *= n_metrics**_HEAVY_TAILS
     lowest = by_chance[np.count_nonzero(len(changes.rows) >= _RANKS) - 1]
     if changes.scores.max() * leniency.max() < lowest:
         return []

@@ -2,13 +2,12 @@
 
 import hashlib
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fleetlens import progress
-from fleetlens.arrays import Integers
 from fleetlens.compute import map_threads, serial_blas
 from fleetlens.fleet import Fleet
 from fleetlens.series.clock import Clock
@@ -19,12 +18,13 @@ from fleetlens.triage.detections import Detection, find_detections
 from fleetlens.triage.explanations import Explainer
 from fleetlens.triage.focus import Focus
 from fleetlens.triage.incidents import Incident, gather
-from fleetlens.triage.kinds import Kind
 from fleetlens.triage.peers import peers_of
-from fleetlens.triage.placement import RESTARTS, arrival, restarts
+from fleetlens.triage.placement import RESTARTS, restarts, whereabouts
 from fleetlens.triage.population import Population, Signal
 from fleetlens.triage.profiles import odd_profiles
 from fleetlens.triage.recurrence import earlier_day
+from fleetlens.triage.related import merged
+from fleetlens.triage.results import Examination, Finding
 from fleetlens.triage.rollouts import new_value, rollouts
 from fleetlens.triage.symptoms import Symptom
 from fleetlens.triage.tracks import STAGE
@@ -34,34 +34,6 @@ from fleetlens.yading import Yading
 MOST_FINDINGS = 7
 _MOST_ROLLOUTS = 3
 SENSITIVITIES = (0.25, 4.0)  # the least and the most
-
-
-class Finding(NamedTuple):
-    """Some hosts that deserve a look."""
-
-    kind: Kind
-    metric: str  # the one that shows it best
-    rows: Integers  # ascending
-    peers: Integers  # rows of the unaffected hosts that these were most like; none if all are affected
-    onset: int | None  # a step
-    score: float  # for ranking only
-    explanations: pd.DataFrame  # as from `explain`
-    sentence: str
-    id: str  # the same in any range that shows this incident
-    hosts: list[str]  # the names of the rows
-    end: int | None  # the step at which it was over, if it is
-    before: float | None  # the hosts' median, in the metric's unit
-    after: float | None
-    metrics: list[str]  # all that show it
-    fleet: Fleet  # that the rows are of: the one that was searched, or one of its related fleets
-
-
-class Examination(NamedTuple):
-    """The findings, and what puts them in context."""
-
-    findings: list[Finding]
-    checked: str  # what was looked for, and where
-    context: list[str]  # rollouts, other turnover, and what earlier days had too
 
 
 def find(
@@ -106,41 +78,36 @@ def examine(
         None if at is None else step_at(fleet, at),
         steps_between(fleet, between),
     )
-    parts = [_examine_one(fleet, focus, sensitivity, explainer, groupings or {}, most)]
-    findings = parts[0].findings
-    for attribute, other in fleet.related.items():
-        parts.append(_examine_one(other, focus, sensitivity, None, {}, most))
-        findings = _merged(findings, parts[-1].findings, fleet, attribute, focus.clock)
     checked = sentences.checked([fleet, *fleet.related.values()], focus.between)
-    return Examination(
-        _told_apart(findings[:most]), checked, [line for part in parts for line in part.context]
-    )
+    if not len(fleet) or not len(fleet.times):
+        return Examination([], checked, [])
+    with serial_blas():
+        population = Population(fleet, explainer or Explainer(fleet.attributes))
+        found = _examine_one(population, focus, sensitivity, groupings or {}, most)
+        for attribute, other in fleet.related.items():
+            theirs = _examine_one(
+                Population(other, Explainer(other.attributes)), focus, sensitivity, {}, most
+            )
+            found = merged(found, theirs, population, attribute)
+    return Examination(_told_apart(found.findings[:most]), checked, found.context)
 
 
 def _examine_one(
-    fleet: Fleet,
-    focus: Focus,
-    sensitivity: float,
-    explainer: Explainer | None,
-    groupings: Mapping[str, Yading],
-    most: int,
+    population: Population, focus: Focus, sensitivity: float, groupings: Mapping[str, Yading], most: int
 ) -> Examination:
-    if not len(fleet) or not len(fleet.times):
-        return Examination([], "", [])
+    fleet = population.fleet
 
     def weigh(symptom: Symptom) -> Symptom | None:
         return weighed(symptom, fleet.watches.get(symptom.metric), sensitivity)
 
-    with serial_blas():
-        population = Population(fleet, explainer or Explainer(fleet.attributes))
-        detections, symptoms = _search(population, focus, sensitivity, groupings)
-        progress.report("Explaining the findings")
-        incidents = gather(detections, symptoms, focus, population.explainer, weigh)[:most]
-        listed = np.zeros(len(fleet), bool)
-        for incident in incidents[:MOST_FINDINGS]:
-            listed[incident.symptom.rows] = True
-        findings = map_threads(lambda incident: _finding(population, incident, listed), incidents)
-        earlier = map_threads(lambda incident: earlier_day(population, incident.symptom), incidents)
+    detections, symptoms = _search(population, focus, sensitivity, groupings)
+    progress.report("Explaining the findings")
+    incidents = gather(detections, symptoms, focus, population.explainer, weigh)[:most]
+    listed = np.zeros(len(fleet), bool)
+    for incident in incidents[:MOST_FINDINGS]:
+        listed[incident.symptom.rows] = True
+    findings = map_threads(lambda incident: _finding(population, incident, listed), incidents)
+    earlier = map_threads(lambda incident: earlier_day(population, incident.symptom), incidents)
     seen = [
         one
         for one in rollouts(population, _MOST_ROLLOUTS)
@@ -150,36 +117,6 @@ def _examine_one(
     context = [sentences.rollout(fleet, one) for one in seen]
     context += [f"as {day} earlier, {finding.sentence}" for finding, day in dated if day]
     return Examination([finding for finding, day in dated if not day], "", context)
-
-
-def _merged(
-    own: list[Finding], related: list[Finding], fleet: Fleet, attribute: str, clock: Clock
-) -> list[Finding]:
-    """One ranking of both. What changed on some nodes as their pods did is part of the pods' incident."""
-    findings, left = list(own), []
-    for other in related:
-        for rank, finding in enumerate(findings):
-            if finding.fleet is not fleet or finding.onset is None or other.onset is None:
-                continue
-            places = fleet.attributes[attribute].iloc[finding.rows]
-            together = abs(finding.onset - other.onset) <= clock.block or (
-                finding.onset >= other.onset
-                and places.isin(other.hosts).mean() > 0.75
-                and (other.end or clock.n_steps) > finding.onset
-            )
-            if (
-                together
-                and np.isin(other.hosts, places.dropna()).mean() >= 0.5
-                and places.isin(other.hosts).mean() >= 0.25
-            ):
-                findings[rank] = finding._replace(
-                    sentence=f"{finding.sentence}. Beneath that, {other.sentence}",
-                    score=max(finding.score, other.score),
-                )
-                break
-        else:
-            left.append(other)
-    return sorted(findings + left, key=lambda finding: -finding.score)
 
 
 def _search(
@@ -221,7 +158,7 @@ def _finding(population: Population, incident: Incident, listed: np.ndarray) -> 
         onset=symptom.onset,
         score=incident.urgency,
         explanations=explanations,
-        sentence="; ".join(filter(None, [told, restarted, arrival(population, symptom)])),
+        sentence="; ".join(filter(None, [told, restarted, *whereabouts(population, symptom, told)])),
         id=_identity(population, symptom, explanations),
         hosts=fleet.ids[symptom.rows].tolist(),
         end=symptom.end,

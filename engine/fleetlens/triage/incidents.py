@@ -154,7 +154,10 @@ def _is_part(symptom: Symptom, whole: Symptom, clock: Clock) -> bool:
         meet = max(start for start, _ in spans) <= min(stop for _, stop in spans)
         same_hosts = shared * len(symptom.rows) >= len(whole.rows) / 2
         recurring = whole.shape in _RECURRING and symptom.metric == whole.metric
-        return meet and (same_hosts or recurring or (alike and lingering[0] and whole.onset is not None))
+        began_with = bool(spans[0][0] and spans[1][0]) and abs(spans[0][0] - spans[1][0]) <= clock.block
+        return meet and (
+            same_hosts or recurring or began_with or (alike and lingering[0] and whole.onset is not None)
+        )
     starts, lasts = zip(
         *((one.onset or 0, one.last_onset or one.onset or 0) for one in (symptom, whole)), strict=True
     )
@@ -167,6 +170,9 @@ def _is_part(symptom: Symptom, whole: Symptom, clock: Clock) -> bool:
 def _headline(symptoms: list[Symptom]) -> Symptom:
     """The first symptom, unless another describes as much of its metric better."""
     first = symptoms[0]
+    if first.priority:  # Of the metrics that users feel, the one that shows it on the most hosts tells it.
+        felt = [symptom for symptom in symptoms if symptom.priority >= first.priority]
+        first = max(felt, key=lambda symptom: len(symptom.rows))
     rivals = [
         symptom
         for symptom in symptoms

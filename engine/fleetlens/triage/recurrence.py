@@ -17,9 +17,14 @@ _ALIKE = 0.5  # the share of today's change that the earlier one must reach
 
 def earlier_day(population: Population, symptom: Symptom) -> str | None:
     """Such as "a day", if the hosts then went about as far, for about as long."""
-    fleet, onset = population.fleet, symptom.onset
-    ordinary = symptom.kind in ("rose", "fell", "silent", "gap") and symptom.shape in ("step", "ramp")
-    if not (fleet.origin and ordinary and onset is not None and symptom.size.steps_left is None):
+    fleet = population.fleet
+    # A release, a leak and what is filling up are news however often they happen.
+    ordinary = symptom.kind in ("rose", "fell", "silent", "gap", "apart") and symptom.shape in (
+        "step",
+        "ramp",
+        "level",
+    )
+    if not (fleet.origin and ordinary and symptom.size.steps_left is None):
         return None
     today = fleet.values(symptom.metric)[symptom.rows]
     for days, name in _EARLIER.items():
@@ -32,22 +37,25 @@ def earlier_day(population: Population, symptom: Symptom) -> str | None:
 
 
 def _recurs(population: Population, symptom: Symptom, today: np.ndarray, then: np.ndarray) -> bool:
+    if symptom.kind == "apart":
+        usual, own = symptom.size.before or 0, symptom.size.after or 0
+        alike = (percentiles(then.T, [0.5])[0] - usual) / (own - usual) > _ALIKE
+        return bool(2 * alike.sum() >= len(today))
     clock, onset = population.clock, symptom.onset or 0
+    end, slack = symptom.end or clock.n_steps, clock.steps(_LATENESS)
     if symptom.kind in ("silent", "gap"):
         now, earlier = (np.isnan(series).mean(axis=0) for series in (today, then))
     else:
         sign = 1 if symptom.kind == "rose" else -1
-        # Among the pods of a whole workload, as many must have done it.
-        share = min(len(today) / max(np.isfinite(then).sum(axis=0).max(), 1), 1)
-        now, earlier = median_course(sign * today), percentiles(sign * then, [1 - share / 2])[0]
-    end, slack = symptom.end or clock.n_steps, clock.steps(_LATENESS)
+        # Of whole workloads, as many pods are taken as changed today: those that moved most at that time.
+        usual = percentiles(then[:, : max(onset - slack, SHORTEST)].T, [0.5])[0]
+        furthest = percentiles(sign * then[:, max(onset - slack, 0) : end + slack].T, [0.9])[0]
+        moved = np.argsort(-(furthest - sign * usual) / np.maximum(np.abs(usual), 1e-30))[: len(today)]
+        now, earlier = median_course(sign * today), median_course(sign * then[moved])
     # A ramp is judged at its top, and a change that goes on by its latest part as well.
     during = np.arange((onset + 2 * end) // 3 if symptom.shape == "ramp" else onset, end)
-    usual, usual_then = (
-        median(course[max(onset - slack - clock.block, 0) : max(onset - slack * lag, SHORTEST)])
-        for course, lag in ((now, 0), (earlier, 1))
-    )
-    size = median(now[during]) - usual
+    usual_then = median(earlier[: max(onset - slack, SHORTEST)][-2 * clock.block :])
+    size = median(now[during]) - median(now[: max(onset, SHORTEST)][-2 * clock.block :])
     for shift in range(-slack, slack + 1):
         if len(steps := during[(during + shift >= 0) & (during + shift < clock.n_steps)]) >= min(
             len(during), SHORTEST

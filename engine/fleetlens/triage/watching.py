@@ -24,6 +24,7 @@ def weighed(symptom: Symptom, watch: Watch | None, sensitivity: float) -> Sympto
             return None
         direction = "rose" if after > before else "fell"
         least = max(watch.least, watch.share * min(abs(before), abs(after))) / sensitivity
+        least *= symptom.size.steps_left is None  # What will soon be full matters at any pace.
         if abs(after - before) < least or (symptom.kind == "apart" and direction != watch.kinds[0]):
             return None
     return symptom._replace(priority=watch.priority)

@@ -1,5 +1,6 @@
 """What is found on a real server, and what is asked of it."""
 
+import json
 import shutil
 import time
 
@@ -154,7 +155,8 @@ def test_a_signal_that_fails_leaves_the_rest_and_no_all_clear(url, monkeypatch, 
 
 
 def test_the_users_file_adds_and_replaces_signals(url, tmp_path, monkeypatch):
-    signal = '[[signal]]\nname = "{}"\nof = "node"\nneeds = "node_load1"\nquery = "{} * max by ($by) ($needs{{$match}})"\n'
+    signal = '[[signal]]\nname = "{}"\nof = "node"\nneeds = "node_load1"\n'
+    signal += 'query = "{} * max by ($by) ($needs{{$match}})"\n'
     (path := tmp_path / "ours.toml").write_text(signal.format("load", 0) + signal.format("queue", 1))
     monkeypatch.setenv("FLEETLENS_SIGNALS", str(path))
     nodes = fl.read_prometheus(url, end=END).related["node"]
@@ -168,7 +170,7 @@ def test_other_series_come_on_request_and_clocks_constants_and_infos_never(tmp_p
     ramp = np.arange(240.0)
     given = {
         "queue_depth": ramp % 7,
-        "jobs_done_total": 60 * ramp,
+        "jobs_done_total": 60 * ramp + ramp % 5,
         "limit": 0 * ramp,
         "last_run_timestamp_seconds": SECONDS,
         "app_info": 0 * ramp + 1,
@@ -186,7 +188,7 @@ def test_other_series_come_on_request_and_clocks_constants_and_infos_never(tmp_p
         unknown = fl.read_prometheus(url, end=str(SECONDS[-1]))
         chosen = fl.read_prometheus(url, end=str(SECONDS[-1]), signals=["queue_depth"])
     assert (unknown.metrics, chosen.metrics) == (["jobs_done rate", "queue_depth"], ["queue_depth"])
-    assert np.nanmedian(unknown.values("jobs_done rate")) == pytest.approx(2)
+    assert np.nanmedian(unknown.values("jobs_done rate")) == pytest.approx(2, rel=0.02)
 
 
 def test_a_native_histogram_gives_latency_and_errors(tmp_path):
@@ -210,7 +212,12 @@ def test_a_real_node_exporter(tmp_path):
     if not shutil.which("prometheus-node-exporter"):
         unavailable("there is no prometheus-node-exporter on PATH")
     port = free_port()
-    config = f"scrape_configs: [{{{{job_name: node, scrape_interval: 1s, static_configs: [{{{{targets: ['127.0.0.1:{port}']}}}}]}}}}]"
+    job = {
+        "job_name": "node",
+        "scrape_interval": "1s",
+        "static_configs": [{"targets": [f"127.0.0.1:{port}"]}],
+    }
+    config = json.dumps({"scrape_configs": [job]}).replace("{", "{{").replace("}", "}}")
     exporter = ["prometheus-node-exporter", f"--web.listen-address=127.0.0.1:{port}"]
     with listening(exporter, port), prometheus(tmp_path, {}, config=config) as url:
         scrapes = f"{url}/api/v1/query?query=count_over_time(node_load1[1m])>=8"

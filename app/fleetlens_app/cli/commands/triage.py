@@ -10,7 +10,7 @@ from fleetlens.analysis.fleet import Question
 from fleetlens.fleet import Fleet
 from fleetlens.text.lists import printable
 from fleetlens.text.times import step_at, steps_between
-from fleetlens.triage.findings import Finding
+from fleetlens.triage.results import Finding
 from fleetlens_app.cli.arguments import source_of
 from fleetlens_app.cli.commands.output import Output, json_time
 from fleetlens_app.dataset import Dataset

@@ -120,7 +120,10 @@ def _naming_labels(labels: pd.DataFrame) -> list[str]:
         label = next((name for name in named if labels[name].nunique() > 1), named[0])
         if labels[named[0]].nunique() == 1 and METRIC in labels and labels[METRIC].nunique() > 1:
             label = named[0]
-        return [finest_machine(label, {name: pd.factorize(labels[name])[0] for name in named})]
+        label = finest_machine(label, {name: pd.factorize(labels[name])[0] for name in named})
+        # A pod's name is its own only within a namespace of a cluster.
+        spaces = labels.filter(["cluster", "namespace"] if words.key(label) in words.POD else [])
+        return [*(name for name in spaces if spaces[name].groupby(labels[label]).nunique().max() > 1), label]
     steady = [name for name in others if words.key(name) not in words.VERSION] or others
     if not (varying := [name for name in steady if labels[name].nunique() > 1] or steady[:1]):
         return []

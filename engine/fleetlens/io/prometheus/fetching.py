@@ -21,7 +21,7 @@ _STEPS_PER_REQUEST = 11_000  # Prometheus' own limit
 _SAMPLES_PER_REQUEST = 5_000_000  # a tenth of its default limit
 _FIRST_STEPS = 16  # the first request is small, and shows how many series there are
 _MOST_KEPT = 5_000_000  # samples of one query
-_LATE = 60_000  # milliseconds by which a sample may arrive late
+_LATE = 180_000  # milliseconds before the newest value, in which samples may still have been on their way
 _EXACT_STEPS = {"nocache": "1"}  # or VictoriaMetrics moves a request's steps to suit its cache
 _OF_THE_RANGE = re.compile(r"(@\s*)(start|end)\s*\(\s*\)|\brange\(\s*\)")
 
@@ -51,7 +51,8 @@ class Fetcher:
         old, n_known = self._earlier.get((query, lag)), 0
         fits = old and old.grid.step == grid.step and not (grid.first - old.grid.first) % grid.step
         if old and fits and old.grid.first <= grid.first and not _OF_THE_RANGE.search(query):
-            n_known = int(np.clip((old.grid.last - _LATE - grid.first) // grid.step + 1, 0, grid.size - 1))
+            newest = 1000 * max((samples[-1, 0] for samples in old.series.values()), default=0)
+            n_known = int(np.clip((newest - _LATE - grid.first) // grid.step + 1, 0, grid.size - 1))
         pieces: dict[tuple[tuple[str, str], ...], list[np.ndarray]] = {}
         notes, partial = dict[str, None](), False
         for reply in self._replies(query, grid, n_known, n_series):

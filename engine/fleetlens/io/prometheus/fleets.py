@@ -21,7 +21,7 @@ type Signals = Sequence[tuple[Signal, Answer]]
 type Infos = Sequence[tuple[Info, Answer]]
 
 
-def build_fleet(plan: Plan, signals: Signals, infos: Infos, receipt: Receipt, origin: Origin) -> Fleet:
+def build_fleet(plan: Plan, signals: Signals, infos: Infos, receipt: Receipt, origin: Origin) -> Fleet | None:
     parts = [
         _Members(
             plan,
@@ -32,7 +32,9 @@ def build_fleet(plan: Plan, signals: Signals, infos: Infos, receipt: Receipt, or
         for of_nodes in (False, True)
     ]
     if not (filled := [part for part in parts if len(part.table)]):
-        raise Unreadable(next(iter(receipt.failed.values()), "it has no data in that range"))
+        if receipt.failed:
+            raise Unreadable(next(iter(receipt.failed.values())))
+        return None
     # Where all series end, the data does; no host went silent.
     known = np.flatnonzero(np.any([part.alive.any(axis=0) for part in filled], axis=0))
     steps, grid = slice(known[0], known[-1] + 1), signals[0][1].grid
@@ -47,6 +49,7 @@ def build_fleet(plan: Plan, signals: Signals, infos: Infos, receipt: Receipt, or
                 "pod",
                 "instance",
                 "nodename",
+                "pod_ip",
                 *(["node", "namespace", "workload", "version"] * part.of_nodes),
             ],
             errors="ignore",

@@ -36,6 +36,10 @@ def label_frame(answer: Answer, aliases: dict[str, list[str]], info: Info | None
 def workload_keys(tables: Sequence[pd.DataFrame]) -> list[pd.Series]:
     """For each table, each row's pod or else its instance. A name that several have gets what parts them."""
     rows = pd.concat(tables, ignore_index=True)
+    if "pod_ip" in rows:  # An application's target may have only its pod's address.
+        addresses = rows[["pod_ip", "pod"]].dropna().drop_duplicates().drop_duplicates("pod_ip", keep=False)
+        pods = without_port(rows["instance"]).map(addresses.set_index("pod_ip")["pod"])
+        rows["pod"] = rows["pod"].fillna(pods.astype("str"))
     names = rows["pod"].fillna(rows["instance"]).fillna(rows["workload"])
     for space in (rows["namespace"].where(rows["pod"].notna(), rows["workload"]), rows["cluster"]):
         names = _qualified(names, space)

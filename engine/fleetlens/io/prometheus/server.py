@@ -24,6 +24,7 @@ from fleetlens.receipt import Receipt
 
 _PLAN_SECONDS = 900  # after which a refresh looks for new metrics
 _FEWEST_STEPS = 30
+_SHORTEST_SPAN = 30  # seconds
 _INFO_STEPS = 15  # steps of the fleet to each one of its attributes
 _MOST_NAMED = 50  # workloads or instances, in the query for an earlier day
 
@@ -100,20 +101,19 @@ def read_signals(
     plan = server.plan
     scrape = float(np.median(list(plan.scrapes.values()) or [60]))
 
-    def read(span: float) -> Fleet:
-        seconds = step or round_step(max(min(span / 120, 60), span / 720, scrape))
-        # On round times, loads share their steps, and a finding keeps its id.
-        grid = Grid.ending(end // seconds * seconds, span, seconds)
-        return _read(fetcher, server, plan, grid, zone)
-
-    fleet = read(span)
-    if not step and len(fleet.times) < _FEWEST_STEPS and (fleet.receipt.step_seconds or np.inf) > scrape:
-        begun = end - fleet.times[0].timestamp() + 2 * (fleet.receipt.step_seconds or 60)
-        return read(begun) if begun < span / 2 else fleet  # a young server's few minutes, more finely
+    seconds = step or round_step(max(min(span / 120, 60), span / 720, scrape))
+    # On round times, loads share their steps, and a finding keeps its id.
+    fleet = _read(fetcher, server, plan, Grid.ending(end // seconds * seconds, span, seconds), zone)
+    lately = end - fleet.times[0].timestamp() + seconds if fleet else seconds
+    # A young server's few minutes are read more finely.
+    if not step and _SHORTEST_SPAN <= lately < min(_FEWEST_STEPS * seconds, span / 2):
+        return read_signals(fetcher, server, match, requested, end, lately, step, zone)
+    if not fleet:
+        raise Unreadable("it has no data in that range")
     return fleet
 
 
-def _read(fetcher: Fetcher, server: Server, plan: Plan, grid: Grid, zone: str) -> Fleet:
+def _read(fetcher: Fetcher, server: Server, plan: Plan, grid: Grid, zone: str) -> Fleet | None:
     wide = grid.step * _INFO_STEPS
     first = grid.first // wide * wide
     coarse = Grid(first + wide, wide, -(-(grid.last - first) // wide) or 1)
