@@ -43,6 +43,9 @@ def at_once(
             return Participants(seeds[:0], seeds[:0])
     effects, errors, levels = weigh()
     levels = np.maximum(np.abs(levels), max(signal.floor, 1e-30))
+    if signal.watch and signal.watch.share:  # What is much for the seeds may be noise to a busier host.
+        least = min(signal.watch.share, median(effects[seeds] / levels[seeds]) / 2)
+        effects = np.where(np.abs(effects) < least * levels, 0, effects)
     # Noise is an amount or a share of the level, whichever the series agree on.
     sample = evenly(np.flatnonzero(errors > 0), 4096)
     scale = min(

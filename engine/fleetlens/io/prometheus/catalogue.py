@@ -24,6 +24,7 @@ class Signal(Struct, frozen=True, forbid_unknown_fields=True):
     split: str = ""  # a label whose values each make a metric
     # Whether its series make members, or say more of those that others make: while they live, or after too.
     presence: Literal["makes", "follows", "outlasts"] = "makes"
+    zero_where: str = ""  # a signal that has values where this one's lack of a series means 0
     cumulative: bool = False  # counted from the start of the range
     watch: Watch | None = None
 

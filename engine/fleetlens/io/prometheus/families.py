@@ -119,7 +119,14 @@ class Families(NamedTuple):
             title = (
                 signal.name if shared else f"{_split_unit(name)[0]} {signal.name.replace('requests', 'rate')}"
             )
-            signals.append(self.writer.filled(structs.replace(signal, name=title, query=query), **parts))
+            signals.append(
+                self.writer.filled(
+                    structs.replace(
+                        signal, name=title, query=query, zero_where=signal.zero_where and signals[0].name
+                    ),
+                    **parts,
+                )
+            )
         return signals
 
 

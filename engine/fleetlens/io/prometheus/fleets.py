@@ -136,13 +136,15 @@ class _Members:
         names = (f"{signal.name} " + splits.where(splits.isin(common) | splits.isna(), "other")).fillna(
             signal.name
         )
-        for name in sorted(set(names[rows >= 0])):
+        for name in sorted(set(names[rows >= 0])) or [signal.name]:
             chosen = (names == name).to_numpy() & (rows >= 0)
             values = np.full(self.alive.shape, np.nan, np.float32)
             if len(np.unique(rows[chosen])) == chosen.sum():
                 values[rows[chosen]] = series[chosen]
             else:
                 np.fmax.at(values, rows[chosen], series[chosen])
+            if signal.zero_where in self.values:
+                values[np.isnan(values) & (self.values[signal.zero_where] > 0)] = 0
             known = ~np.isnan(values)
             if signal.presence == "makes":
                 self.alive |= known
@@ -154,7 +156,7 @@ class _Members:
             if np.isnan(values).all() or (not signal.watch and np.nanmin(values) == np.nanmax(values)):
                 continue
             if name in self.values:  # another application's, for the members that the first one lacks
-                taken = ~np.isnan(self.values[name]).all(axis=1)
+                taken = (self.values[name] > (0 if signal.zero_where else -np.inf)).any(axis=1)
                 values[taken] = self.values[name][taken]
             self.values[name], self.signals[name] = values, signal
             self.queries[name] = " or ".join(filter(None, [self.queries.get(name), query]))
