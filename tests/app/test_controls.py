@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fleetlens_app.cases.exports import EXPORTS
 from support.wanderer import Wanderer
 
 REFUSALS = ("too short for a window", "mark at least")
@@ -57,3 +58,24 @@ def test_long_metric_names_are_told_apart_in_the_graphs(tmp_path):
     pd.DataFrame(np.random.default_rng(0).normal(size=(100, 4)), times, names).to_csv(tmp_path / "host.csv")
     labels = re.findall(r'text-anchor="\w+">(.*)</text>', Wanderer(tmp_path / "host.csv").html["graphs"])
     assert labels == ["…anon_bytes", "…file_bytes", "requests_in_fli…", "cpu"]
+
+
+def test_a_cluster_names_the_neighbour_and_every_export_and_link_knows_its_nodes(tmp_path, monkeypatch):
+    monkeypatch.setenv("FLEETLENS_CASES", str(tmp_path / "cases.sqlite"))
+    user, colleague = Wanderer(demo="cluster"), Wanderer(demo="cluster")
+    assert re.search(
+        r"1</b>.*latency p50 rose.*transcode-\S+ arrived on node-01", user.html["findings"], re.DOTALL
+    )
+    actions = [
+        ("fleet", "node"),
+        ("drill", None),
+        ("save-case", None),
+        *(("export", name) for name in EXPORTS),
+        ("open-host", "node-01"),
+    ]
+    for action, value in actions:
+        assert not user.act(action, value), action
+    assert not colleague.act("link", user.link)
+    assert "All nodes" in colleague.html["breadcrumbs"] == user.html["breadcrumbs"]
+    assert not colleague.act("finding", colleague.session.fleet.selection.listing.news[0].id)
+    assert colleague.session.fleet.level.fleet.member == "pod"

@@ -57,9 +57,11 @@ class _Controls(HTMLParser):
 
 
 class Wanderer:
-    def __init__(self, path):
+    def __init__(self, path=None, demo=None):
         self._loop = Loop()
-        self.session = session = Session(self._loop.post, AllowedSources(Source((path,))))
+        self.session = session = Session(
+            self._loop.post, AllowedSources(Source((path,)) if path else Source(demo=demo))
+        )
         self._channel = build_views(PageSlots(self._loop, session.jobs.attempt), session)["slots"]
         self._channel.send = self._hear
         self.html, self.flags, self.link = {}, {}, None

@@ -30,6 +30,7 @@ class RampModel(NamedTuple):
     cycles: np.ndarray  # the variance of each coordinate, for a cycle of amplitude 1
     ramps: np.ndarray  # (ramps, moves), each with a total rise of 1
     starts: np.ndarray  # as shares of the range
+    n_straight: int  # the first ramps, which go on to the end
 
 
 class Courses(NamedTuple):
@@ -59,11 +60,13 @@ def ramp_model(days: float, starts: tuple[float, ...] | None = None) -> RampMode
     noise = np.eye(N_COARSE - 1) / 2 + differences.T @ differences / 4
     variances, vectors = eigh(cycles.T @ cycles / 2, noise)
     feet = _FIRST_FRAMES / N_COARSE if starts is None else np.array(starts)
-    feet, lengths = np.repeat(feet, len(_LENGTHS)), np.outer(1 - feet, _LENGTHS).ravel()
+    n_straight, feet, lengths = len(feet), np.tile(feet, len(_LENGTHS)), np.outer(_LENGTHS, 1 - feet).ravel()
     gradual = (lengths >= _BRIEFEST) | np.isclose(feet + lengths, 1)
     feet, lengths = feet[gradual], lengths[gradual]
     ramps = moves(np.clip((times - feet[:, None]) / lengths[:, None], 0, 1))
-    return RampModel(np.ascontiguousarray(vectors.T), np.maximum(variances, 0), ramps @ vectors, feet)
+    return RampModel(
+        np.ascontiguousarray(vectors.T), np.maximum(variances, 0), ramps @ vectors, feet, n_straight
+    )
 
 
 @kernel
@@ -173,27 +176,40 @@ def fit_ramps(
     frames, moves, levels, amplitudes, floors = courses
     role_frames, role_moves, scatters = roles
     found, weights, gaps = np.full((4, len(levels)), np.nan), np.empty(N_COARSE - 1), np.empty(N_COARSE - 1)
+    families = ((0, model.n_straight, 2.0), (model.n_straight, len(model.ramps), 1.0))
     for row in range(len(places)):
         place = places[row]
         if np.isnan(levels[row]):
             continue
-        size, error, ramp = _fit(moves[row], amplitudes[row], floors[row], model.cycles, model.ramps, weights)
-        sign, foot = np.sign(size), min(int(model.starts[ramp] * N_COARSE), N_COARSE - 2)
-        if place >= 0 and abs(size) > error:
-            for index in range(len(gaps)):
-                gaps[index] = moves[row, index] - role_moves[place, index]
-            apart, doubt, _ = _fit(
-                gaps, _OF_GAP * levels[row], floors[row], model.cycles, model.ramps, weights
-            )
-            shown = frames[row, -1] - role_frames[place, -1] - frames[row, foot] + role_frames[place, foot]
-            by_role = (
-                abs(size) * max(doubt, scatters[place]) / max(min(sign * apart, 1.2 * sign * shown), 0.0)
-            )
-            error = min(max(by_role, error * _WITH_ROLE), error)
-        from_foot = frames[row, -1] - frames[row, foot]
-        from_past = frames[row, -1] - frames[row, : foot + 1].mean()
-        found[0, row] = sign * max(min(abs(size), 2 * sign * from_foot, 3 * sign * from_past), 0)
-        found[1, row], found[2, row], found[3, row] = error, levels[row], model.starts[ramp]
+        # A cycle may hide half of a ramp that goes on. One that levelled off must show in full.
+        for first, stop, hidden in families:
+            if first == stop:
+                continue
+            ramps = model.ramps[first:stop]
+            size, error, ramp = _fit(moves[row], amplitudes[row], floors[row], model.cycles, ramps, weights)
+            start = model.starts[first + ramp]
+            sign, foot = np.sign(size), min(int(start * N_COARSE), N_COARSE - 2)
+            if place >= 0 and abs(size) > error:
+                for index in range(len(gaps)):
+                    gaps[index] = moves[row, index] - role_moves[place, index]
+                apart, doubt, _ = _fit(gaps, _OF_GAP * levels[row], floors[row], model.cycles, ramps, weights)
+                shown = (
+                    frames[row, -1] - role_frames[place, -1] - frames[row, foot] + role_frames[place, foot]
+                )
+                by_role = (
+                    abs(size) * max(doubt, scatters[place]) / max(min(sign * apart, 1.2 * sign * shown), 0.0)
+                )
+                error = min(max(by_role, error * _WITH_ROLE), error)
+            from_foot = frames[row, -1] - frames[row, foot]
+            from_past = frames[row, -1] - frames[row, : foot + 1].mean()
+            rise = max(min(abs(size), hidden * sign * from_foot, 1.5 * hidden * sign * from_past), 0)
+            if not first or rise / error > abs(found[0, row]) / found[1, row]:
+                found[0, row], found[1, row], found[2, row], found[3, row] = (
+                    sign * rise,
+                    error,
+                    levels[row],
+                    start,
+                )
     return found
 
 

@@ -8,6 +8,8 @@ import pytest
 import requests
 
 import fleetlens as fl
+from fleetlens.analysis.bookmarks import SavedLevel, replay
+from fleetlens.analysis.fleet import FleetAnalysis
 from fleetlens.export.selector import selector_for
 from support.prometheus import START, prometheus
 
@@ -107,3 +109,10 @@ def test_a_file_of_pods_on_nodes_keeps_every_value(columns):
     fleet = fl.read(table[columns])
     assert (len(fleet), fleet.member, fleet.attributes["node"].nunique()) == (500, "pod", 20)
     assert np.array_equal(fleet.values().ravel(), table["cpu"].astype(fleet.values().dtype))
+
+
+def test_an_expression_has_a_short_name_and_stored_views_still_find_it_by_itself(url):
+    fleet = read(url, [query := "sum by (pod) (cpu) / sum by (pod) (mem + 1)", "twice = 2 * cpu"])
+    assert (fleet.metrics, fleet.queries["twice"]) == (["cpu ratio", "twice"], "2 * cpu")
+    selection = replay(FleetAnalysis(fleet), [SavedLevel((query,))]).selection
+    assert selection.level.metric == "cpu ratio"

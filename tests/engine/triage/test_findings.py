@@ -249,3 +249,11 @@ def test_a_slow_climb_that_levels_off_is_found(foot, top):
     )
     assert (finding.kind, finding.hosts) == ("rose", ["3"])
     assert finding.onset == pytest.approx(300 * foot, abs=30)
+
+
+@pytest.mark.parametrize("start", [-35, 150])
+def test_a_leak_that_restarts_reset_is_dated_by_its_first_rise(start):
+    rng = np.random.default_rng(0)
+    grown = np.maximum(np.arange(400) - start, 0) / rng.uniform(50, 70, (10, 1)) % 1
+    finding, *_ = find(Fleet({"memory": rng.normal(100, 1, (10, 400)) + 120 * grown}))
+    assert finding.onset == pytest.approx(max(start, 0), abs=8)

@@ -111,7 +111,7 @@ class Families(NamedTuple):
     def _outcomes(self, name: str, label: str | None, *, shared: bool) -> list[Signal]:
         failed = label and f"{label_name(label)}=~{json.dumps(self.writer.catalogue.status[label])}"
         parts = {"all": self.writer.selector(name), "failed": self.writer.selector(name, failed or "")}
-        signals = []
+        signals: list[Signal] = []
         for signal in self._templates(name, "requests", *(["errors"] if label else [])):
             query = signal.query
             if name in self.native:

@@ -53,6 +53,13 @@ def _is_mostly_edge(series: np.ndarray, size: float) -> bool:
     return bool(np.mean(jumps > 0.6 * spans) > 0.5)
 
 
+def _first_foot(series: np.ndarray, heights: np.ndarray) -> int:
+    """Where most sawtooths left their first level, by the line through a quarter and half of a tooth."""
+    climbed = (series - median_course(series[:, : 2 * SHORTEST].T)[:, None]) / heights[:, None]
+    quarter, half = ((climbed > share).argmax(axis=1) for share in (1 / 4, 1 / 2))
+    return int(np.quantile(np.minimum(2 * quarter - half, half), 0.25))
+
+
 class Drift(Detector):
     """A ramp that begins within the last ``1 / zoom`` of the range, or for a zoom of 1 before it."""
 
@@ -200,8 +207,8 @@ class Resets(Detector):
         return np.where(ramps[0] > np.maximum(teeth[0], 2 * FAINTEST * ramps[1]), ramps, teeth)
 
     def locate(self, signal: Signal, series: np.ndarray, rows: np.ndarray, episode: Episode) -> Episode:
-        heights, _, _, onsets, _ = self._teeth(signal, series)
-        onset = int(np.quantile(onsets[heights > 0], 0.25)) if heights.any() else episode.onset
+        heights = self._teeth(signal, series)[0]
+        onset = _first_foot(series[heights > 0], heights[heights > 0]) if heights.any() else episode.onset
         return episode._replace(onset=onset if onset > signal.clock.block else 0, gradual=True)
 
     def _teeth(self, signal: Signal, series: np.ndarray) -> np.ndarray:
