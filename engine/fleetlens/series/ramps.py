@@ -14,7 +14,6 @@ from fleetlens.compute import kernel
 
 N_COARSE = 16
 _FIRST_FRAMES = np.array([0, 3, 5, 7, 9, 11, 13])  # at which a ramp may start
-_LENGTHS = np.array([1, 0.65, 0.4])  # of a ramp, in the rest of the range; after it the level holds
 _BRIEFEST = 0.17  # of the range. What levels off sooner is an edge.
 _HARMONICS = (1.0, 0.2, 0.05)  # of a daily cycle, in amplitude
 _HAMPEL = 4.0
@@ -60,9 +59,12 @@ def ramp_model(days: float, starts: tuple[float, ...] | None = None) -> RampMode
     noise = np.eye(N_COARSE - 1) / 2 + differences.T @ differences / 4
     variances, vectors = eigh(cycles.T @ cycles / 2, noise)
     feet = _FIRST_FRAMES / N_COARSE if starts is None else np.array(starts)
-    n_straight, feet, lengths = len(feet), np.tile(feet, len(_LENGTHS)), np.outer(_LENGTHS, 1 - feet).ravel()
-    gradual = (lengths >= _BRIEFEST) | np.isclose(feet + lengths, 1)
-    feet, lengths = feet[gradual], lengths[gradual]
+    # A shape that fits badly leaves what looks like noise, so those that level off are finely spaced.
+    early = np.arange(N_COARSE) / N_COARSE if starts is None else feet
+    tops = np.arange(N_COARSE - 1) / N_COARSE
+    levelling = [(foot, top - foot) for foot in early for top in tops if top - foot > _BRIEFEST]
+    n_straight = len(feet)
+    feet, lengths = np.array([*zip(feet, 1 - feet, strict=True), *levelling]).T.copy()
     ramps = moves(np.clip((times - feet[:, None]) / lengths[:, None], 0, 1))
     return RampModel(
         np.ascontiguousarray(vectors.T), np.maximum(variances, 0), ramps @ vectors, feet, n_straight
@@ -183,7 +185,7 @@ def fit_ramps(
             continue
         # A cycle may hide half of a ramp that goes on. One that levelled off must show in full.
         for first, stop, hidden in families:
-            if first == stop:
+            if first and (first == stop or abs(frames[row, -1] - frames[row, 0]) < amplitudes[row]):
                 continue
             ramps = model.ramps[first:stop]
             size, error, ramp = _fit(moves[row], amplitudes[row], floors[row], model.cycles, ramps, weights)

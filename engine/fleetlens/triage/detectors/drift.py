@@ -124,7 +124,8 @@ class Drift(Detector):
         """The rows in which each ramp is largest beyond a daily cycle: for their level, and their misfit."""
         bounds = frame_bounds(self._first(signal), signal.clock.n_steps, N_COARSE)
         weights = 1 / (1 + model.cycles * (_OF_LOAD / (2 * FINEST)) ** 2)
-        filters = model.ramps * weights / (model.ramps**2 @ weights)[:, None]
+        ramps = np.vstack([model.ramps[: model.n_straight], model.ramps[model.n_straight + 4 :: 9]])
+        filters = ramps * weights / (ramps**2 @ weights)[:, None]
         operator = (
             np.vstack([filters, np.diag(np.sqrt(weights))]) @ model.basis @ np.diff(np.eye(N_COARSE), axis=0)
         ).astype(np.float32)
