@@ -43,7 +43,7 @@ class Courses(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def ramp_model(days: float, starts: tuple[float, ...] | None = None) -> RampModel:
+def ramp_model(days: float, starts: tuple[float, ...] | None = None, may_level_off: bool = True) -> RampModel:
     """The model for a range of so many days, with ramps from ``starts`` or from a few usual ones."""
     times = np.linspace(0, 1, 64 * N_COARSE)
 
@@ -61,7 +61,7 @@ def ramp_model(days: float, starts: tuple[float, ...] | None = None) -> RampMode
     feet = _FIRST_FRAMES / N_COARSE if starts is None else np.array(starts)
     # A shape that fits badly leaves what looks like noise, so those that level off are finely spaced.
     early = np.arange(N_COARSE) / N_COARSE if starts is None else feet
-    tops = np.arange(N_COARSE - 1) / N_COARSE
+    tops = np.arange(N_COARSE - 1 if may_level_off else 0) / N_COARSE
     levelling = [(foot, top - foot) for foot in early for top in tops if top - foot > _BRIEFEST]
     n_straight = len(feet)
     feet, lengths = np.array([*zip(feet, 1 - feet, strict=True), *levelling]).T.copy()

@@ -121,7 +121,7 @@ class Signal:
     @cached_property
     def reporting(self) -> np.ndarray:
         """Whether each host has this metric at all."""
-        reporting, gappy = np.ones(len(self.values), bool), np.flatnonzero(self.irregular[0])
+        gappy = np.flatnonzero(~(reporting := np.isfinite(self.values[:, -1])))
         parts = self.hosts.map(lambda series, _: np.isfinite(series).any(axis=1), self.clock.n_steps, gappy)
         reporting[gappy] = np.concatenate([reporting[:0], *parts])
         return reporting

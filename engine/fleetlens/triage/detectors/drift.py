@@ -124,7 +124,7 @@ class Drift(Detector):
         """The rows in which each ramp is largest beyond a daily cycle: for their level, and their misfit."""
         bounds = frame_bounds(self._first(signal), signal.clock.n_steps, N_COARSE)
         weights = 1 / (1 + model.cycles * (_OF_LOAD / (2 * FINEST)) ** 2)
-        ramps = np.vstack([model.ramps[: model.n_straight], model.ramps[model.n_straight + 4 :: 9]])
+        ramps = model.ramps[: model.n_straight]  # One that levels off stands out by these too.
         filters = ramps * weights / (ramps**2 @ weights)[:, None]
         operator = (
             np.vstack([filters, np.diag(np.sqrt(weights))]) @ model.basis @ np.diff(np.eye(N_COARSE), axis=0)
@@ -143,7 +143,8 @@ class Drift(Detector):
         return signal.clock.n_steps - signal.clock.n_steps // self._zoom
 
     def _model(self, signal: Signal, starts: tuple[float, ...] | None = None) -> RampModel:
-        return ramp_model((signal.clock.n_steps - self._first(signal)) / signal.clock.day, starts)
+        days = (signal.clock.n_steps - self._first(signal)) / signal.clock.day
+        return ramp_model(days, starts, self._zoom == 1)  # What levels off within a zoom is an edge.
 
     def _courses(self, signal: Signal, series: np.ndarray) -> Courses:
         bounds = frame_bounds(self._first(signal), signal.clock.n_steps)
