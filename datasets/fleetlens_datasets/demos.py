@@ -120,9 +120,11 @@ def error_profiles(n_hosts: int = 10_000, seed: int = 0) -> Demo:
     return Demo(fleet, cause, affected)
 
 
-def noisy_neighbour(seed: int = 0) -> Demo:
+def noisy_neighbour(n_hosts: int = 288, seed: int = 0) -> Demo:
     """A cluster as it is read from Prometheus. A pod arrives on one node, and slows down the others there."""
-    cluster = make_cluster("neighbour", hours=6, n_nodes=40, n_services=16, replicas=18, seed=seed)
+    cluster = make_cluster(
+        "neighbour", hours=6, n_nodes=n_hosts // 12, n_services=n_hosts // 18, replicas=18, seed=seed
+    )
     times = pd.to_datetime(cluster.seconds[1::2], unit="s", utc=True)
     catalogue = built_in_catalogue()
     receipt = _synthetic("Cluster", f"{cluster.pods.index[-1]} starves its neighbours on {cluster.nodes[0]}.")

@@ -10,8 +10,8 @@ from fleetlens_datasets.demos import DEMOS, bad_rack
 def test_a_demo_is_seeded_labelled_synthetic_and_true_to_its_cause(name):
     demo, again, other = (DEMOS[name](2000, seed) for seed in (1, 1, 2))
     metric = demo.fleet.metrics[0]
-    assert np.array_equal(demo.fleet.values(metric), again.fleet.values(metric))
-    assert not np.array_equal(demo.fleet.values(metric), other.fleet.values(metric))
+    assert np.array_equal(demo.fleet.values(metric), again.fleet.values(metric), equal_nan=True)
+    assert not np.array_equal(demo.fleet.values(metric), other.fleet.values(metric), equal_nan=True)
     assert demo.fleet.receipt.sources == (f"{DEMO_TITLES[name]} (synthetic demo)",)
     assert demo.fleet.ids.is_unique
     matches = (demo.fleet.attributes[list(demo.cause)] == pd.Series(demo.cause)).all(axis=1)

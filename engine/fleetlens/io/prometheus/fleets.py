@@ -94,12 +94,10 @@ class _Members:
     """The pods and instances, or the nodes: their labels in ``table``, and a row of each metric for each."""
 
     def __init__(self, plan: Plan, signals: Signals, infos: Infos, of_nodes: bool) -> None:
-        self.of_nodes, self.values, self.signals, self.queries = (
-            of_nodes,
-            dict[str, Floats](),
-            dict[str, Signal](),
-            dict[str, str](),
-        )
+        self.of_nodes = of_nodes
+        self.values: dict[str, Floats] = {}
+        self.signals: dict[str, Signal] = {}
+        self.queries: dict[str, str] = {}
         self.table = pd.DataFrame(columns=list(plan.labels), dtype="str")
         if not any(signal.presence == "makes" and answer.series for signal, answer in signals):
             return
@@ -118,20 +116,14 @@ class _Members:
         self.alive = np.zeros((len(self.table), signals[0][1].grid.size), bool)
         for place in np.argsort(np.logical_not(making), kind="stable"):
             signal, answer = signals[place]
-            self._add(
-                signal,
-                plan.query(signal, answer.grid.step / 1000),
-                answer,
-                keys[place],
-                tables[place]["split"],
-            )
+            query = plan.query(signal, answer.grid.step / 1000)
+            self._add(signal, query, answer, keys[place], tables[place]["split"])
 
     def _add(self, signal: Signal, query: str, answer: Answer, keys: pd.Series, splits: pd.Series) -> None:
         rows, series = self.table.index.get_indexer(keys), on_grid(answer, blunt_ends="rate(" in signal.query)
         if signal.cumulative:
-            series = np.where(
-                np.isnan(series), np.nan, np.nancumsum(np.diff(series, prepend=np.nan).clip(0), axis=1)
-            )
+            counts = pd.DataFrame(series.T).ffill().diff().clip(0).fillna(0).cumsum()
+            series = np.where(np.isnan(series), np.nan, counts.T)
         common = splits.value_counts().sort_index().nlargest(_MOST_SPLITS).index
         names = (f"{signal.name} " + splits.where(splits.isin(common) | splits.isna(), "other")).fillna(
             signal.name
