@@ -127,7 +127,9 @@ def noisy_neighbour(n_hosts: int = 288, seed: int = 0) -> Demo:
     )
     times = pd.to_datetime(cluster.seconds[1::2], unit="s", utc=True)
     catalogue = built_in_catalogue()
-    receipt = _synthetic("Cluster", f"{cluster.pods.index[-1]} starves its neighbours on {cluster.nodes[0]}.")
+    receipt = _synthetic(
+        "Kubernetes cluster", f"{cluster.pods.index[-1]} starves its neighbours on {cluster.nodes[0]}."
+    )
 
     def fleet(member: str, values: dict[str, np.ndarray], **details: Any) -> Fleet:
         known = {
