@@ -15,6 +15,8 @@ from fleetlens.ticc.windows import Series, mean_and_covariance, regime_moments
 # ADMM's tolerance while the labels are moving, and for the graphs that are reported.
 ROUGH, FINE = 1e-5, 1e-9
 _MOST_ITERATIONS = 100
+# A rough fit ends once the rows that move are fewer than this share of the smallest regime.
+_SLIGHT_SHARE = 0.05
 
 
 class Penalties(NamedTuple):
@@ -60,8 +62,13 @@ def alternate(
     penalties: Penalties,
     tolerance: float,
     previous: Sequence[Regime] = (),
+    *,
+    most: int | None = None,
 ) -> Fit:
-    """Iterate from ``labels`` and their ``moments`` until nothing changes. Emptied regimes are dropped."""
+    """Iterate from ``labels`` and their ``moments`` until nothing changes, or about ``most`` times.
+
+    Emptied regimes are dropped.
+    """
     objective = np.inf
     for iteration in range(_MOST_ITERATIONS):
         progress.report("Fitting the regimes", iteration / (iteration + 3))
@@ -75,7 +82,9 @@ def alternate(
         moments = moments + regime_moments(series, moved, fit.labels, len(moments))
         moments -= regime_moments(series, moved, labels, len(moments))
         # Both steps descend, so an iteration that does not has reached the solver's tolerance: no cycles.
-        if not len(moved) or (fit.objective >= objective and moments[:, -1, -1].all()):
+        is_slight = tolerance == ROUGH and len(moved) < _SLIGHT_SHARE * moments[:, -1, -1].min()
+        is_spent = fit.objective >= objective or (most is not None and iteration + 1 >= most)
+        if not len(moved) or is_slight or (is_spent and moments[:, -1, -1].all()):
             return fit._replace(moments=moments)
         labels, previous, objective = fit.labels, fit.regimes, fit.objective
     return fit._replace(moments=moments, converged=False)

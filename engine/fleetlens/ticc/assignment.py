@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetlens.compute import kernel, map_chunks, map_threads
-from fleetlens.ticc.lasso import Solution, log_det
+from fleetlens.ticc.cholesky import log_det
+from fleetlens.ticc.lasso import Solution
 from fleetlens.ticc.windows import PartialRows, Series, stacked
 
 _ROWS_A_TASK = 4_096

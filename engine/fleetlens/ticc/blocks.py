@@ -12,7 +12,7 @@ from scipy.linalg import lapack
 
 from fleetlens.compute import kernel, map_chunks
 from fleetlens.ticc.assignment import cheapest_path
-from fleetlens.ticc.lasso import log_det
+from fleetlens.ticc.cholesky import log_det
 from fleetlens.ticc.windows import Series, moments_of
 
 _SHORTEST_BLOCK = 20
@@ -83,7 +83,7 @@ class Blocks:
 
     def inverse(self, moments: np.ndarray) -> tuple[np.ndarray, float]:
         """The form F that gives 1 + (X_t − μ)ᵀΘ(X_t − μ) for a group's best μ and Θ, and −log det Θ."""
-        factor, _ = lapack.dpotrf(self._ridged(moments))
+        factor, _ = lapack.dpotrf(_ridged(moments, self._ridge)[0])
         root, _ = lapack.dtrtri(factor)
         return root @ root.T, 2 * np.log(factor.diagonal()).sum()
 
@@ -94,7 +94,7 @@ class Blocks:
         for a, b in combinations_with_replacement(range(len(keys)), 2):
             if (key := keys[a] | keys[b]) not in self._group_costs:
                 union = moments[a] if a == b else moments[a] + moments[b]
-                self._group_costs[key] = union[-1, -1] * log_det(self._ridged(union)) / 2
+                self._group_costs[key] = union[-1, -1] * log_det(_ridged(union, self._ridge)[0]) / 2
             costs[a, b] = costs[b, a] = self._group_costs[key]
         return costs
 
@@ -121,8 +121,9 @@ class Blocks:
         if new := [group for group, key in enumerate(keys) if key not in self._block_costs]:
             forms = self.pool(labels)[new]
             for form in forms:
+                ridges = _ridged(form, self._ridge)[1]
                 form[:], constant = self.inverse(form)
-                form[-1, -1] += constant + self._ridge * form[:-1, :-1].trace()
+                form[-1, -1] += constant + ridges @ form.diagonal()[:-1]
             totals = (self._packed @ self._pack(forms).T).T / 2
             self._block_costs.update(zip((keys[group] for group in new), totals, strict=True))
         costs = np.stack([self._block_costs[key] for key in keys], axis=1)
@@ -130,11 +131,6 @@ class Blocks:
 
     def _pack(self, forms: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(forms[:, *self._upper] * self._copies)
-
-    def _ridged(self, moments: np.ndarray) -> np.ndarray:
-        average = moments / moments[-1, -1]
-        average.ravel()[: -1 : len(average) + 1] += self._ridge
-        return average
 
 
 def _pieces(rows: np.ndarray, count: int) -> list[np.ndarray]:
@@ -153,6 +149,31 @@ def _keys(labels: np.ndarray) -> list[int]:
 
 def _without_empty_groups(labels: np.ndarray) -> np.ndarray:
     return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
+
+
+@kernel
+def _ridged(moments: np.ndarray, ridge: float) -> tuple[np.ndarray, np.ndarray]:
+    """A group's mean moments with a ridge on each variance, and those ridges, (nw,).
+
+    A ridge that is small beside a loud group's own variances would let it gain from any chance split. So each
+    is at least its variance times d / m, for m rows that vary in d directions, which prices a split as AIC does.
+    """
+    width, count = len(moments) - 1, moments[-1, -1]
+    average, ridges = np.empty_like(moments), np.empty(width)
+    for i in range(width + 1):
+        for j in range(width + 1):
+            average[i, j] = moments[i, j] / count
+    trace, squares = 0.0, 1e-30
+    for i in range(width):
+        mean = average[width, i]
+        ridges[i] = average[i, i] - mean * mean
+        trace += ridges[i]
+        for j in range(width):
+            squares += (average[i, j] - mean * average[width, j]) ** 2
+    for i in range(width):
+        ridges[i] = max(ridge, ridges[i] * trace * trace / squares / count)
+        average[i, i] += ridges[i]
+    return average, ridges
 
 
 @kernel

@@ -17,6 +17,7 @@ from fleetlens.ticc.windows import Series, regime_moments
 MOST_REGIMES = 8  # that are ever chosen automatically
 _ROWS_WITHOUT_CLOSE_UP = 12_000
 _ROWS_IN_CLOSE_UP = 5_000
+_HASTY_ITERATIONS = 2
 
 
 class Candidate(NamedTuple):
@@ -26,10 +27,15 @@ class Candidate(NamedTuple):
 
 
 class Candidates:
-    """Every candidate is fitted afresh, so passing back the values that come out repeats the fit."""
+    """Every candidate is fitted afresh, so passing back the values that come out repeats the fit.
 
-    def __init__(self, series: Series, sparsity: float, switch_penalty: float | None, seed: int) -> None:
-        self.series, self.seed = series, seed
+    A ``hasty`` one gives that up: it searches once, and makes few iterations.
+    """
+
+    def __init__(
+        self, series: Series, sparsity: float, switch_penalty: float | None, seed: int, *, hasty: bool = False
+    ) -> None:
+        self.series, self.seed, self._hasty = series, seed, hasty
         self._sparsity, self._switch_penalty = sparsity, switch_penalty
         self._blocks = Blocks(series, sparsity)
         self._first_switch_penalty = defaults.first_switch_penalty(series)
@@ -46,7 +52,7 @@ class Candidates:
 
     def on(self, series: Series) -> Candidates:
         """The same settings for another series."""
-        return Candidates(series, self._sparsity, self._switch_penalty, self.seed)
+        return Candidates(series, self._sparsity, self._switch_penalty, self.seed, hasty=self._hasty)
 
     def rough_labels(self) -> np.ndarray:
         """(steps,) up to `MOST_REGIMES` groups from the search alone, whose cost is bounded."""
@@ -56,7 +62,8 @@ class Candidates:
     def _from_search(self, n_regimes: int, beta: float) -> Fit:
         labels = search(self._blocks, n_regimes, beta, self.seed)
         moments, penalties = self._blocks.pool(labels), Penalties(self._sparsity, beta)
-        fit = alternate(self.series, self._blocks.row_labels(labels), moments, penalties, ROUGH)
+        most = _HASTY_ITERATIONS if self._hasty else None
+        fit = alternate(self.series, self._blocks.row_labels(labels), moments, penalties, ROUGH, most=most)
 
         def improved_by(blocks: Blocks) -> Fit:
             moments = blocks.pool(search(blocks, n_regimes, beta, self.seed))
@@ -66,7 +73,7 @@ class Candidates:
         # Blocks that straddle switches can take up a group, which single rows then leave.
         if 1 < len(fit.regimes) < len(moments):
             fit = improved_by(self._blocks.without_switches(fit.labels))
-        return improved_by(self._close_up) if n_regimes > 1 and self._close_up else fit
+        return improved_by(self._close_up) if n_regimes > 1 and not self._hasty and self._close_up else fit
 
     @cached_property
     def _close_up(self) -> Blocks | None:
@@ -81,6 +88,12 @@ class Candidates:
         moments = regime_moments(self.series, rows, first.labels, len(first.regimes))
         return alternate(self.series, first.labels, moments, penalties, ROUGH, first.regimes)
 
+    def _relabelled(self, fit: Fit, beta: float) -> Fit:
+        penalties = Penalties(self._sparsity, beta)
+        return alternate(
+            self.series, fit.labels, fit.moments, penalties, ROUGH, fit.regimes, most=_HASTY_ITERATIONS
+        )
+
     def _tuned(self, n_regimes: int) -> Candidate:
         """Lower β while it leaves too few regimes, then raise it while the labels flicker."""
         beta, least = self._first_switch_penalty, defaults.least_switch_penalty(self.series)
@@ -91,7 +104,7 @@ class Candidates:
         fit = first
         while defaults.flickers(self.series, fit, beta):
             beta *= 4 if defaults.flickers(self.series, fit, 2 * beta) else 2
-            fit = self._from_search(n_regimes, beta)
+            fit = self._relabelled(fit, beta) if self._hasty else self._from_search(n_regimes, beta)
         # A spare regime can collect the windows that span steep steps. The β that is rid of it may be rid of
         # the steps too, and fewer regimes are then better.
         if fit is not first and (n_spare := defaults.count_step_regimes(self.series, first.labels)):

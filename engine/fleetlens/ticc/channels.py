@@ -1,4 +1,4 @@
-"""From raw metrics to standardised channels, setting aside those that say nothing."""
+"""From raw metrics to scaled channels, setting aside those that say nothing."""
 
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetlens.compute import map_chunks, map_threads
+from fleetlens.series.sampling import evenly
 from fleetlens.series.scale import central_range
 from fleetlens.ticc.cleaning import clean
+from fleetlens.ticc.narrowing import narrow
 from fleetlens.ticc.windows import Series, make_series
 
 _ROWS_A_TASK = 20_000
@@ -17,24 +19,42 @@ _MOST_MISSING = 0.3
 # New data is held within this many deviations, so that its squares fit in float32.
 _FARTHEST = 1e6
 
+USUAL_WINDOW = 5
+_WIDEST_WINDOW = 1_000
+# The automatic window holds this many values at most, and no more than one for every so many rows.
+_USUAL_WIDTH, _ROWS_A_VALUE = 50, 8
+# A host of up to so many channels is modelled whole, and a wider one by its most telling.
+_MOST_CHANNELS, _TELLING_CHANNELS, _FEWEST_CHANNELS = 64, 24, 8
+
+_STRETCHES, _SHORTEST_STRETCH, _LONGEST_STRETCH = 16, 30, 400
+_LEAST_QUIET_VARIANCE = 1e-3
+
 
 class Scaling(NamedTuple):
-    """How one column becomes a standardised channel."""
+    """How one column becomes a channel."""
 
     column: int
     low: float  # with `high`, the usual range
     high: float
     mean: float
     deviation: float
+    gain: float  # by which the standardised column is magnified
 
 
 def learn_channels(
-    x: np.ndarray, names: Sequence[Hashable], bounds: np.ndarray, window: int
+    x: np.ndarray,
+    names: Sequence[Hashable],
+    bounds: np.ndarray,
+    window: int | None,
+    pinned: Sequence[int] = (),
 ) -> tuple[Series, list[Scaling], dict[Hashable, str]]:
-    """Standardise ``x`` (steps, columns). Returns the series, its scalings, and why columns were left out."""
+    """Scale ``x`` (steps, columns). Returns the series, its scalings, and why columns were left out.
+
+    A ``window`` of None is chosen to suit the channels and the rows.
+    """
     values, gaps = np.zeros(x.shape[::-1], np.float32), np.zeros(x.shape[::-1], bool)
     found = map_threads(
-        lambda column: _learn_scaling(x, column, bounds, window, values[column], gaps[column]),
+        lambda column: _learn_scaling(x, column, bounds, _blip(window), values[column], gaps[column]),
         range(x.shape[1]),
         "Reading the metrics",
     )
@@ -43,13 +63,56 @@ def learn_channels(
     def kept() -> list[int]:
         return [column for column in range(len(found)) if column not in reasons]
 
+    supported = max(len(x) // _ROWS_A_VALUE, _FEWEST_CHANNELS)
+    if len(kept()) > min(_MOST_CHANNELS, supported):
+        live = [column for column in pinned if column not in reasons]
+        for column, leader in narrow(values, kept(), live, min(_TELLING_CHANNELS, supported)).items():
+            reasons[column] = "tells less" if leader is None else f"moves with {names[leader]}"
     reasons |= dict.fromkeys(_too_gappy(gaps, kept()), "too many gaps")
     reasons |= {copy: f"duplicates {names[first]}" for copy, first in _duplicates(values, kept()).items()}
     if reasons:
         values, gaps = values[kept()], gaps[kept()]
+    window = window or _automatic_window(*values.shape)
+    if len(values) * window > _WIDEST_WINDOW:
+        raise ValueError(
+            f"{len(values):,} channels × a window of {window:,} is over the limit of "
+            f"{_WIDEST_WINDOW:,} values; use fewer channels or a shorter window."
+        )
     scalings = [s for s in found if isinstance(s, Scaling) and s.column not in reasons]
     set_aside = {names[column]: reason for column, reason in sorted(reasons.items())}
-    return make_series(values, gaps, bounds, window), scalings, set_aside
+    series = make_series(values, gaps, bounds, window)
+    return _magnified(series, scalings), scalings, set_aside
+
+
+def _automatic_window(n_channels: int, steps: int) -> int:
+    return int(np.clip(min(_USUAL_WIDTH, steps // _ROWS_A_VALUE) // max(n_channels, 1), 1, USUAL_WINDOW))
+
+
+def _blip(window: int | None) -> int:
+    """The longest spike or gap that is mended. A short window does not make more of them regimes."""
+    return max(window or 0, USUAL_WINDOW)
+
+
+def _magnified(series: Series, scalings: list[Scaling]) -> Series:
+    """Apply the gains in place. Steps are found before that, as they matter only beside the whole range."""
+    for channel, scaling in zip(series.values, scalings, strict=True):
+        if scaling.gain != 1:
+            channel *= scaling.gain
+    return series
+
+
+def _gain(channel: np.ndarray) -> float:
+    """The factor that gives the quieter stretches of a standardised channel a variance of ½, at least.
+
+    λ hides what varies far less than the channel's unit. With the whole series as the unit, one loud incident
+    would hide the differences between all quiet regimes.
+    """
+    length = int(np.clip(len(channel) // _STRETCHES, _SHORTEST_STRETCH, _LONGEST_STRETCH))
+    if len(channel) < length:
+        return 1.0
+    stretches = evenly(channel[: len(channel) // length * length].reshape(-1, length), 256)
+    quiet = np.sort(stretches.var(axis=1))[len(stretches) // 4]
+    return max(float(2 * (quiet + _LEAST_QUIET_VARIANCE)) ** -0.5, 1.0)
 
 
 def apply_channels(x: np.ndarray, scalings: list[Scaling], bounds: np.ndarray, window: int) -> Series:
@@ -57,18 +120,18 @@ def apply_channels(x: np.ndarray, scalings: list[Scaling], bounds: np.ndarray, w
     values, gaps = np.empty((len(scalings), len(x)), np.float32), np.zeros((len(scalings), len(x)), bool)
 
     def fill(channel: int) -> None:
-        column, low, high, mean, deviation = scalings[channel]
+        column, low, high, mean, deviation, _ = scalings[channel]
         raw = x[:, column].astype(np.float64)
-        gaps[channel] = clean(raw, low, high, bounds, window)
+        gaps[channel] = clean(raw, low, high, bounds, _blip(window))
         raw[gaps[channel]] = mean
         values[channel] = np.clip((raw - mean) / deviation, -_FARTHEST, _FARTHEST)
 
     map_threads(fill, range(len(scalings)))
-    return make_series(values, gaps, bounds, window)
+    return _magnified(make_series(values, gaps, bounds, window), scalings)
 
 
 def _learn_scaling(
-    x: np.ndarray, column: int, bounds: np.ndarray, window: int, out: np.ndarray, gaps: np.ndarray
+    x: np.ndarray, column: int, bounds: np.ndarray, blip: int, out: np.ndarray, gaps: np.ndarray
 ) -> Scaling | str:
     """Standardise a column into ``out`` and return how, or return the reason that it cannot be done."""
     raw = x[:, column].astype(np.float64)
@@ -79,7 +142,7 @@ def _learn_scaling(
     if _alike(seen.min(), seen.max()):
         return "constant"
     low, _, high = central_range(seen)
-    gaps[:] = clean(raw, low, high, bounds, window)
+    gaps[:] = clean(raw, low, high, bounds, blip)
     seen = raw[~gaps] if gaps.any() else raw
     if not len(seen):
         return "too many gaps"
@@ -96,7 +159,14 @@ def _learn_scaling(
     raw[gaps] = 0
     deviation = np.sqrt(raw @ raw / len(seen))
     np.divide(raw, deviation, out=out)
-    return Scaling(column, low, high, least + mean * span, float(deviation * span))
+    return Scaling(
+        column,
+        low,
+        high,
+        least + mean * span,
+        float(deviation * span),
+        _gain(out[~gaps] if gaps.any() else out),
+    )
 
 
 def _alike(least: float, most: float) -> bool:

@@ -1,5 +1,6 @@
 """The public face of TICC."""
 
+from collections.abc import Collection, Hashable
 from copy import copy
 from numbers import Integral, Real
 from typing import Any, Literal, Self
@@ -17,7 +18,7 @@ from fleetlens.ticc import graph
 from fleetlens.ticc.alternation import ROUGH, Fit, Penalties, update_and_assign
 from fleetlens.ticc.assignment import cheapest_path, row_costs
 from fleetlens.ticc.boundaries import sharpened
-from fleetlens.ticc.channels import apply_channels, learn_channels
+from fleetlens.ticc.channels import USUAL_WINDOW, apply_channels, learn_channels
 from fleetlens.ticc.fitting import RegimeCount, fit_regimes
 from fleetlens.ticc.own_scale import inner_moments, own_scale_precisions
 from fleetlens.ticc.windows import Series
@@ -26,7 +27,6 @@ from fleetlens.validation import Estimator, checked_table
 Auto = Literal["auto"]
 
 _MOST_REGIMES = 64
-_WIDEST_WINDOW = 1_000
 # Below this, channels that depend on one another exactly give a Θ too large for float32 costs.
 _LEAST_SPARSITY = 1e-5
 
@@ -40,15 +40,17 @@ class Ticc(ClusterMixin, Estimator):
     ----------
     n_regimes : K, or "auto" to choose it by CC-WAIC, or "quick" for a provisional K. Fewer than K come back
         if the data does not support that many.
-    window : w, the number of consecutive rows that a regime's graph spans.
+    window : w, the number of consecutive rows that a regime's graph spans. "auto" gives 5, or fewer
+        where the channels are many or the rows few.
     sparsity : λ, or "auto". Larger values leave fewer edges, and values under 1e-5 count as 1e-5.
     switch_penalty : β ≥ 0, or "auto". Larger values give longer segments.
+    pinned : columns to model even on a host so wide that only the most telling ones are.
     random_state : seeds the restarts.
 
     Attributes
     ----------
     labels_ : (steps,) each row's regime, numbered by first appearance.
-    n_regimes_, sparsity_, switch_penalty_ : the values in force.
+    n_regimes_, window_, sparsity_, switch_penalty_ : the values in force.
     selection_ : with "auto", the ``scores`` of each K and whether they were ``still_falling``; else None.
     channels_ : the n columns that were kept: their names, or their positions in an array.
     set_aside_ : the other columns, each with its reason.
@@ -62,15 +64,17 @@ class Ticc(ClusterMixin, Estimator):
         self,
         *,
         n_regimes: RegimeCount = "auto",
-        window: int = 5,
+        window: int | Auto = "auto",
         sparsity: float | Auto = "auto",
         switch_penalty: float | Auto = "auto",
+        pinned: Collection[Hashable] = (),
         random_state: int | None = 0,
     ) -> None:
         self.n_regimes = n_regimes
         self.window = window
         self.sparsity = sparsity
         self.switch_penalty = switch_penalty
+        self.pinned = pinned
         self.random_state = random_state
 
     def fit(self, x: ArrayLike, y: None = None, *, lengths: ArrayLike | None = None) -> Self:
@@ -79,26 +83,25 @@ class Ticc(ClusterMixin, Estimator):
         With ``lengths``, ``x`` is several hosts end to end. They share the regimes, but no window or switch
         penalty spans two of them.
         """
-        window = _count("window", self.window)
+        window = None if self.window == "auto" else _count("window", self.window)
         n_regimes = self.n_regimes if self.n_regimes in ("auto", "quick") else _regime_count(self.n_regimes)
         sparsity = None if self.sparsity == "auto" else _sparsity(self.sparsity)
         switch_penalty = None if self.switch_penalty == "auto" else _switch_penalty(self.switch_penalty)
         table = self._table(x, reset=True)
-        if table.shape[1] * window > _WIDEST_WINDOW:
-            raise ValueError(
-                f"{table.shape[1]:,} channels × a window of {window:,} is over the limit of "
-                f"{_WIDEST_WINDOW:,} values; use fewer channels or a shorter window."
-            )
         names = list(x.columns) if isinstance(x, pd.DataFrame) else list(range(table.shape[1]))
-        bounds = _host_bounds(lengths, len(table), window)
+        if unknown := [name for name in self.pinned if name not in names]:
+            raise ValueError(f"There is no column {unknown[0]!r} to pin.")
+        pinned = [column for column, name in enumerate(names) if name in self.pinned]
+        bounds = _host_bounds(lengths, len(table), window or USUAL_WINDOW)
         with serial_blas():
-            series, scalings, set_aside = learn_channels(table, names, bounds, window)
+            series, scalings, set_aside = learn_channels(table, names, bounds, window, pinned)
             if not series.usable.any():
-                raise ValueError(f"The series has too many gaps to fill one window of {window} rows.")
+                raise ValueError(f"The series has too many gaps to fill one window of {series.window} rows.")
             seed = check_random_state(self.random_state).randint(2**31)
             fit, penalties, self.selection_ = fit_regimes(series, n_regimes, sparsity, switch_penalty, seed)
             self._inner_moments = inner_moments(series, fit)
         self._series, self._scalings, self.set_aside_ = series, scalings, set_aside
+        self.window_ = series.window
         self.channels_ = [names[scaling.column] for scaling in scalings]
         return self._publish(fit, penalties)
 
@@ -106,9 +109,9 @@ class Ticc(ClusterMixin, Estimator):
         """The regime of each row of new data with the same columns, (steps,)."""
         check_is_fitted(self)
         table = self._table(x, reset=False)
-        bounds = _host_bounds(lengths, len(table), self._series.window)
+        bounds = _host_bounds(lengths, len(table), self.window_)
         with serial_blas():
-            series = apply_channels(table, self._scalings, bounds, self._series.window)
+            series = apply_channels(table, self._scalings, bounds, self.window_)
             costs = row_costs(series, self._fit.regimes, self.sparsity_)
         return self._labels(series, costs, self.switch_penalty_)
 
@@ -142,11 +145,11 @@ class Ticc(ClusterMixin, Estimator):
         The strength is the partial correlation of the source with the target ``lag`` rows later. λ acts
         on the regime's own scale here, so that a quiet regime has edges too.
         """
-        return graph.edges(self._precision(regime), self.channels_, self._series.window)
+        return graph.edges(self._precision(regime), self.channels_, self.window_)
 
     def betweenness(self, regime: int) -> pd.Series:
         """Each channel's betweenness centrality in a regime's graph, from 0 to 1."""
-        return graph.betweenness(self._precision(regime), self.channels_, self._series.window)
+        return graph.betweenness(self._precision(regime), self.channels_, self.window_)
 
     def _table(self, x: ArrayLike, *, reset: bool) -> np.ndarray:
         if isinstance(x, pd.Series | np.ndarray) and x.ndim == 1:
@@ -158,9 +161,11 @@ class Ticc(ClusterMixin, Estimator):
         self.sparsity_, self.switch_penalty_ = penalties
         self.n_regimes_, self.converged_ = len(fit.regimes), fit.converged
         self.labels_ = sharpened(self._series, fit.regimes, fit.labels)
-        self.means_ = np.array([regime.mean for regime in fit.regimes])
+        gains = np.array([scaling.gain for scaling in self._scalings])
+        self.means_ = np.array([regime.mean / gains for regime in fit.regimes])
         self._graphs: np.ndarray | None = None
-        self.precisions_ = np.array([regime.solution.precision for regime in fit.regimes])
+        units = np.tile(np.outer(gains, gains), (self.window_, self.window_))
+        self.precisions_ = np.array([regime.solution.precision * units for regime in fit.regimes])
         return self
 
     def _labels(self, series: Series, costs: np.ndarray, switch_penalty: float) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from fleetlens.ticc import defaults
-from fleetlens.ticc.alternation import FINE, Fit, Penalties, alternate, by_first_appearance
+from fleetlens.ticc.alternation import FINE, ROUGH, Fit, Penalties, alternate, by_first_appearance
 from fleetlens.ticc.assignment import Regime
 from fleetlens.ticc.candidates import Candidates
 from fleetlens.ticc.lasso import Solution
@@ -26,13 +26,16 @@ def fit_regimes(
         unused = defaults.least_switch_penalty(series) if switch_penalty is None else switch_penalty
         selection = nothing_to_choose() if n_regimes == "auto" else None
         return _idle(len(series.usable)), Penalties(sparsity, unused), selection
-    candidates, selection = Candidates(series, sparsity, switch_penalty, seed), None
+    hasty = n_regimes == "quick"
+    candidates, selection = Candidates(series, sparsity, switch_penalty, seed, hasty=hasty), None
     if n_regimes == "auto":
         best, selection = select(candidates)
     else:
         best = select_quickly(candidates) if n_regimes == "quick" else candidates.with_regimes(n_regimes)
     penalties = Penalties(sparsity, best.switch_penalty)
-    fit = alternate(series, best.fit.labels, best.fit.moments, penalties, FINE, best.fit.regimes)
+    fit = alternate(
+        series, best.fit.labels, best.fit.moments, penalties, ROUGH if hasty else FINE, best.fit.regimes
+    )
     return by_first_appearance(fit), penalties, selection
 
 

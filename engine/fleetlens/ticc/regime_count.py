@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
+from itertools import combinations
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from fleetlens import progress
 from fleetlens.compute import limit_threads, map_threads
 from fleetlens.ticc.boundaries import sharpened
 from fleetlens.ticc.candidates import MOST_REGIMES, Candidate, Candidates
+from fleetlens.ticc.cholesky import log_det
 from fleetlens.ticc.excerpts import excerpt, sampler_rows
 from fleetlens.ticc.windows import Series
 from fleetlens.waic.choice import (
@@ -26,11 +28,13 @@ from fleetlens.waic.choice import (
 )
 from fleetlens.waic.gibbs import Sampler
 
-_ROWS_SCORED, _ROWS_SCORED_HASTILY = 25_000, 3_000
+_ROWS_SCORED, _ROWS_SCORED_HASTILY = (6_000, 25_000), 3_000
+_WORK_A_SWEEP = 6e6  # rows × channels × width, which sets the rows within that range
 # Unless the regimes are brief, the prior expects a switch in this many times the series' length. A freer
 # chain spends its spare regimes on single rows of skewed noise, which no fit of TICC would show.
 _STICKINESS = 100
 _FRUITLESS_REGIMES = 2
+_LEAST_VARIANCE = 1e-4
 _FEWEST_VALUES_FOR_THREADS = 150_000
 _small_series_turn = threading.Lock()
 
@@ -39,7 +43,8 @@ def select(candidates: Candidates) -> tuple[Candidate, Choice]:
     """Fit each K, score it by a Gibbs chain that starts from its labels, and return the one chosen."""
     stage = _one_stage("Choosing the number of regimes", 2 * MOST_REGIMES)
     with stage as advance, _alone_if_small(candidates.series):
-        contest = _Contest(candidates, THOROUGH, _ROWS_SCORED)
+        work_a_row = len(candidates.series.values) * candidates.series.width
+        contest = _Contest(candidates, THOROUGH, int(np.clip(_WORK_A_SWEEP / work_a_row, *_ROWS_SCORED)))
 
         def score_and_advance(k: int) -> None:
             contest.score(k)
@@ -86,8 +91,9 @@ class _Contest:
         self.scores: dict[int, Score] = {}
 
     def enter(self, k: int) -> bool:
-        """Fit ``k`` regimes. Returns whether that many came out."""
-        if len((candidate := self._scored.with_regimes(k)).fit.regimes) == k:
+        """Fit ``k`` regimes. Returns whether that many different ones came out."""
+        candidate = self._scored.with_regimes(k)
+        if len(candidate.fit.regimes) == k and not _has_twins(candidate.fit.moments, self._rows.n_channels):
             self.fits[k] = candidate
         return k in self.fits
 
@@ -105,6 +111,23 @@ class _Contest:
 
     def whole_fit(self, k: int) -> Candidate:
         return self.fits[k] if self._scored is self._whole else self._whole.with_regimes(k)
+
+
+def _has_twins(moments: np.ndarray, n_channels: int) -> bool:
+    """Whether two regimes differ by no more than AIC allows, in single rows and given the rows before."""
+    constant = len(moments[0]) - 1
+    newest = np.arange(constant - n_channels, constant)
+
+    def are_alike(a: np.ndarray, b: np.ndarray, given: np.ndarray) -> bool:
+        def deviance(sums: np.ndarray) -> float:
+            average = sums / sums[-1, -1] + _LEAST_VARIANCE * np.eye(len(sums))
+            joint, part = (log_det(average[np.ix_(at, at)]) for at in (np.r_[given, newest], given))
+            return sums[-1, -1] * (joint - part)
+
+        return deviance(a + b) - deviance(a) - deviance(b) < n_channels * (2 * len(given) + n_channels + 1)
+
+    conditions = np.array([constant]), np.r_[: newest[0], constant]
+    return any(all(are_alike(a, b, given) for given in conditions) for a, b in combinations(moments, 2))
 
 
 @contextmanager

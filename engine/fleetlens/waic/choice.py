@@ -19,6 +19,8 @@ _WIDEST_BAND = 10
 _GAUSSIAN = 20
 # Up to this many, its tails are too heavy for a regime or two more to make it so.
 _WILD = 3
+# A regime is given up once it has only this share of its first rows.
+_LEAST_KEPT = 0.15
 
 # A difference within its standard error, or under this, is noise.
 _LEAST_DIFFERENCE = 4.0
@@ -61,13 +63,16 @@ class Choice(NamedTuple):
 def score(sampler: Sampler, effort: Effort = THOROUGH) -> Score | None:
     """Run a chain, and score its draws one at a time.
 
-    None if the chain finds no use for one of its regimes: that would be the score of a smaller K.
+    None if the chain gives up one of the regimes that it starts from. The score would then be that of a
+    smaller K, or of other regimes than those that are shown.
     """
     work_a_draw = sampler.rows.windows.size * sampler.rows.n_channels
     n_draws = int(np.clip(_WORK / work_a_draw, effort.fewest_draws, effort.most_draws))
     centre, freedoms = np.zeros(len(sampler.states)), []
+    first, sizes = sampler.states, np.bincount(sampler.states, minlength=sampler.n_states)
     for sweep in range(-2 * effort.burn_in, n_draws):
-        if not np.bincount(sampler.states, minlength=sampler.n_states).all():
+        kept = np.bincount(first, sampler.states == first, sampler.n_states)
+        if (kept <= _LEAST_KEPT * sizes).any():
             return None
         log_likelihood = sampler.sweep()
         if sweep == 0:
