@@ -12,15 +12,16 @@ from fleetlens.anomaly.model import Likelihoods
 from fleetlens.anomaly.predictor import MOST_LAGS
 from fleetlens.waic.filtering import filter_forward, smooth_backward
 
-# The prior: this share of rows is borrowed alone, and as many in stretches of this mean length.
-_SHARE, _STRETCH = 0.005, 20
+# The prior: this share of rows is borrowed alone, and as many in stretches.
+_SHARE = 0.005
 _MOST_LOG_RATIO = 30
 
 
-def borrowing_evidence(fits: Likelihoods, at_home: np.ndarray) -> np.ndarray:
+def borrowing_evidence(fits: Likelihoods, at_home: np.ndarray, stay: float) -> np.ndarray:
     """The log of the factor by which the data raises each row's odds of being borrowed, (rows,).
 
     ``fits`` holds (K, rows) for the K regimes, and ``at_home`` (K, rows) marks those that a row may be in.
+    A stretch is expected to be midway, on a log scale, between one row and a typical ``stay``.
     """
     alone, after, between = (np.where(np.isnan(each).any(axis=0), fits.alone, each) for each in fits)
 
@@ -38,15 +39,15 @@ def borrowing_evidence(fits: Likelihoods, at_home: np.ndarray) -> np.ndarray:
         np.vstack([np.ones(n_rows), single, ratios(each, after)], dtype=np.float32) for each in (after, alone)
     )
     staying[1:, 0] *= _SHARE  # the filter starts with every state as likely
-    model = staying, entering, _transitions(n_regimes)
+    model = staying, entering, _transitions(n_regimes, 1 + np.sqrt(stay))
     filtered, _ = filter_forward(*model, np.zeros(n_rows, bool))
     shares = smooth_backward(filtered, *model)
     return np.log(shares[:, 1:].sum(axis=1) / shares[:, 0] / (2 * _SHARE))
 
 
-def _transitions(n_regimes: int) -> np.ndarray:
+def _transitions(n_regimes: int, stretch: float) -> np.ndarray:
     """Between the states: at home, borrowed alone, and in a stretch from each regime."""
-    transitions = np.diag([0, 0] + [1 - 1 / _STRETCH] * n_regimes)
-    transitions[0, 1], transitions[0, 2:] = _SHARE, _SHARE / _STRETCH / (n_regimes - 1)
+    transitions = np.diag([0, 0] + [1 - 1 / stretch] * n_regimes)
+    transitions[0, 1], transitions[0, 2:] = _SHARE, _SHARE / stretch / (n_regimes - 1)
     transitions[:, 0] = 1 - transitions.sum(axis=1)
     return transitions

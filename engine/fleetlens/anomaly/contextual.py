@@ -1,30 +1,38 @@
-"""One subspace for each regime."""
+"""A detector that knows a host's usual course, its cycle and its regimes."""
 
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from fleetlens.anomaly import context
-from fleetlens.anomaly.baseline import Baseline, Verdict, judge
+from fleetlens.anomaly.baseline import Baseline, judge, learn, modelled_columns
+from fleetlens.anomaly.episodes import Episode, find_episodes
 from fleetlens.anomaly.events import Event, describe_events
-from fleetlens.anomaly.incidents import flag_whole_visits, learn
+from fleetlens.anomaly.incidents import incident_regimes, rare_regimes, seen_once
+from fleetlens.anomaly.model import VARIANCE_KEPT
 from fleetlens.anomaly.plain import check_components
-from fleetlens.anomaly.rows import score_rows
-from fleetlens.anomaly.stretches import flagged_stretches
-from fleetlens.anomaly.tables import learn_scale
+from fleetlens.anomaly.tables import learn_scale, reporting
 from fleetlens.arrays import Floats, Mask
 from fleetlens.compute import serial_blas
 from fleetlens.ticc import Ticc
 from fleetlens.validation import Estimator, checked_table, column_names
 
 
-class ContextualDetector(Estimator):
-    """Find rows that are wrong for the regime around them, even if they would be normal in another.
+class _Outcome(NamedTuple):
+    baseline: Baseline
+    scores: np.ndarray
+    episodes: list[Episode]
+    labels: np.ndarray
+    reports: np.ndarray
 
-    TICC cuts the normal data into regimes, and each gets a subspace and thresholds of its own. A regime that
-    the normal data visits once and briefly is not taken as normal. NaN and infinities are missing values.
+
+class ContextualDetector(Estimator):
+    """Find rows that depart from a host's usual course, or are wrong for the regime around them.
+
+    Where the rows have a `DatetimeIndex`, the usual course is that of the time of day. A regime that the
+    normal data visits once and briefly is not taken as normal. NaN and infinities are missing values.
 
     Parameters
     ----------
@@ -41,8 +49,8 @@ class ContextualDetector(Estimator):
         self,
         *,
         n_regimes: int | Literal["auto"] = "auto",
-        window: int = 5,
-        n_components: int | float = 0.95,
+        window: int | Literal["auto"] = "auto",
+        n_components: int | float = VARIANCE_KEPT,
         random_state: int | None = 0,
     ) -> None:
         self.n_regimes = n_regimes
@@ -59,45 +67,51 @@ class ContextualDetector(Estimator):
         self._names = column_names(x, table)
         regimes = Ticc(n_regimes=self.n_regimes, window=self.window, random_state=self.random_state)
         self.regimes_ = regimes.fit(x)
+        labels, modelled = regimes.labels_, modelled_columns(regimes, self._names)
         with serial_blas():
             self._scale = learn_scale(table, robust=True)
-            suspects = context.rare_regimes(regimes.labels_)
-            lesson = learn(
-                self._scale.apply(table), regimes.labels_, suspects, self.n_components, trusted=True
-            )
-        self._baseline, self._incidents, self._stay = lesson.baseline, lesson.incidents, lesson.stay
-        self.rare_regimes_ = list(lesson.incidents)
+            values = self._scale.apply(table)
+            self.rare_regimes_ = incident_regimes(values.take(modelled, axis=1), labels, rare_regimes(labels))
+
+            def baseline(normal: np.ndarray) -> Baseline:
+                return learn(values, _times(x), labels, normal, modelled, self.n_components, trusted=True)[0]
+
+            self._baseline = self._with_rare_regimes = baseline(~np.isin(labels, self.rare_regimes_))
+            if self.rare_regimes_:
+                self._with_rare_regimes = baseline(np.ones(len(labels), bool))
         return self
 
     def anomaly_scores(self, x: ArrayLike) -> Floats:
-        """One score for each of the consecutive rows ``x``, (steps,). The threshold is 1."""
-        return self._judge(x)[2].scores
+        """Of the consecutive rows ``x``, (steps,): 1 is the threshold, and an empty row has 0."""
+        outcome = self._judge(x)
+        return outcome.scores * outcome.reports
 
     def is_anomalous(self, x: ArrayLike) -> Mask:
         """Whether each row is over the threshold, (steps,)."""
         return self.anomaly_scores(x) > 1
 
     def events(self, x: ArrayLike) -> list[Event]:
-        """The flagged rows of ``x`` merged into events, the weightiest first. Empty if nothing is unusual."""
-        baseline, values, verdict, labels = self._judge(x)
+        """What happened in ``x``, the weightiest first. Empty if nothing is unusual."""
+        baseline, scores, episodes, labels, _ = self._judge(x)
         with serial_blas():
-            stretches = flagged_stretches(verdict.scores)
-            return describe_events(stretches, baseline, values, verdict, labels, self._names)
+            return describe_events(episodes, baseline, scores, labels, self._names)
 
-    def _judge(self, x: ArrayLike) -> tuple[Baseline, np.ndarray, Verdict, np.ndarray]:
+    def _judge(self, x: ArrayLike) -> _Outcome:
         check_is_fitted(self)
         values = self._scale.apply(checked_table(self, x, reset=False))
-        # Too few rows for a window have no regime, and are judged in the closest one.
-        unplaced = np.full(len(values), self.regimes_.n_regimes_)
-        labels = self.regimes_.predict(x) if len(values) > self.window else unplaced
-        labels = context.without_brief_visits(labels, self._stay, np.array(self.rare_regimes_))
-        # A regime that keeps coming back was rare in the normal data by chance.
-        once = context.seen_once(labels)
-        recurring = {label: model for label, model in self._incidents.items() if label not in once}
-        baseline = self._baseline._replace(models=self._baseline.models | recurring)
+        baseline, is_rare = self._baseline, np.zeros(len(values), bool)
+        if self.rare_regimes_ and len(values) > self.regimes_.window_:
+            labels = self.regimes_.predict(x)
+            is_rare = np.isin(labels, self.rare_regimes_)
+            # A regime that keeps coming back was rare in the normal data by chance.
+            if is_rare.any() and not np.isin(labels[is_rare], seen_once(labels)).any():
+                baseline, is_rare[:] = self._with_rare_regimes, False
         with serial_blas():
-            verdict = judge(baseline, values, score_rows(baseline.models, values, labels))
-        if labels is unplaced:
-            return baseline, values, verdict, verdict.context
-        flag_whole_visits(verdict, labels, list(baseline.models), self.rare_regimes_)
-        return baseline, values, verdict, labels
+            verdict = judge(baseline, values, _times(x))
+            scores, episodes = find_episodes(baseline, verdict, None, np.zeros(len(values), bool))
+        places = np.where(is_rare, labels, verdict.rows.context) if is_rare.any() else verdict.rows.context
+        return _Outcome(baseline, scores, episodes, places, reporting(values))
+
+
+def _times(x: ArrayLike) -> pd.Index:
+    return x.index if isinstance(x, pd.DataFrame) else pd.RangeIndex(0)

@@ -1,68 +1,53 @@
-"""Learning a baseline from data that may hold an incident long enough to have become a regime."""
-
-from typing import NamedTuple
+"""Regimes that are incidents, and must not be learned as normal."""
 
 import numpy as np
 
-from fleetlens.anomaly import context
-from fleetlens.anomaly.baseline import Baseline, Verdict, calibrate, learn_models
-from fleetlens.anomaly.model import RegimeModel
-from fleetlens.anomaly.rows import RowScores, closest_regime, score_rows
-from fleetlens.anomaly.switches import MARGIN
+from fleetlens.anomaly.model import RegimeModel, learn_models
+from fleetlens.anomaly.tables import reporting
 from fleetlens.series.runs import runs
 
-_ONSET = 3 * MARGIN
+_RARE = 0.5  # of an equal share of the rows
+_ONSET = 30
 # Half of normal rows score under 0.125, and half of the rows at the fringe of a regime under this.
 _FOREIGN = 0.5
 _ROWS_JUDGED = 2_000
 
 
-class Lesson(NamedTuple):
-    """What a series teaches about its host."""
-
-    baseline: Baseline  # without the incidents
-    incidents: dict[int, RegimeModel]  # the regimes that are not taken as normal
-    stay: int  # the shortest normal visit to a regime
-    labels: np.ndarray  # without brief visits
-    rows: RowScores
+def seen_once(labels: np.ndarray) -> np.ndarray:
+    """The regimes with a single visit."""
+    return np.flatnonzero(np.bincount(runs(labels).labels) == 1)
 
 
-def learn(
-    values: np.ndarray, labels: np.ndarray, suspects: np.ndarray, n_components: int | float, *, trusted: bool
-) -> Lesson:
-    """Learn from ``values`` (steps, n), leaving out those of the regimes ``suspects`` that stand apart."""
-    stay = context.shortest_stay(labels)
-    labels = context.without_brief_visits(labels, stay, suspects)
-    models = learn_models(values, labels, np.ones(len(values), bool), n_components)
-    others = {label: model for label, model in models.items() if label not in suspects}
-    incidents = {
-        label: models[label]
-        for label in suspects.tolist()
-        if others and label in models and _stands_apart(others, values[labels == label], labels[0] == label)
-    }
-    models = {label: model for label, model in models.items() if label not in incidents}
-    rows = score_rows(models, values, labels)
-    return Lesson(calibrate(models, values, labels, rows, trusted=trusted), incidents, stay, labels, rows)
+def rare_regimes(labels: np.ndarray) -> np.ndarray:
+    """The regimes with a single visit and far less than their share of the rows."""
+    sizes, once = np.bincount(labels), seen_once(labels)
+    return once[sizes[once] < _RARE * len(labels) / np.count_nonzero(sizes)]
 
 
-def _stands_apart(models: dict[int, RegimeModel], visit: np.ndarray, opens_series: bool) -> bool:
+def latest_regimes(labels: np.ndarray) -> np.ndarray:
+    """The regimes that first appear in the second half, once each, and together last to the end."""
+    starts, _, visited = runs(labels)
+    is_new = np.isin(visited, seen_once(labels)) & (2 * starts >= len(labels))
+    return visited[np.logical_and.accumulate(is_new[::-1])[::-1]]
+
+
+def incident_regimes(values: np.ndarray, labels: np.ndarray, suspects: np.ndarray) -> list[int]:
+    """Those of the regimes ``suspects`` that stand apart from the others in ``values`` (steps, n)."""
+    if not len(suspects) or not (others := ~np.isin(labels, suspects) & reporting(values)).any():
+        return []
+    models = list(learn_models(values, labels, others).values())
+    return [
+        k for k in suspects.tolist() if stands_apart(models, values[labels == k], opens_series=labels[0] == k)
+    ]
+
+
+def stands_apart(models: list[RegimeModel], visit: np.ndarray, *, opens_series: bool = False) -> bool:
     """Whether a ``visit`` (rows, n) is foreign to ``models`` from the start, or breaks their links.
 
     The far end of a smooth cycle does neither, though TICC may well give it a regime.
     """
     onset = visit[-_ONSET:] if opens_series else visit[:_ONSET]
-    if np.median(models[closest_regime(models, onset)].scores(onset).max(axis=0)) > _FOREIGN:
-        return True
     middle = visit[max(len(visit) - _ROWS_JUDGED, 0) // 2 :][:_ROWS_JUDGED]
-    return all(np.median(model.scores(middle)[[0, 2]].max(axis=0)) > 1 for model in models.values())
-
-
-def flag_whole_visits(verdict: Verdict, labels: np.ndarray, known: list[int], certain: list[int]) -> None:
-    """Raise over the threshold every row of a visit to a regime that is not ``known``.
-
-    That is done if the regime is ``certain`` to be an incident, or if most of the visit is flagged already.
-    """
-    for start, stop, label in zip(*runs(labels), strict=True):
-        scores = verdict.scores[start:stop]
-        if label not in known and (label in certain or np.median(scores) > 1):
-            np.maximum(scores, 1.01, out=scores)
+    return all(np.median(model.scores(onset).max(axis=0)) > _FOREIGN for model in models) or all(
+        np.median(model.scores(middle)[[0, 2]].max(axis=0)) > 1 for model in models
+    )

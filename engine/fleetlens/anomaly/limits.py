@@ -81,6 +81,11 @@ def spike_reach(peaks: np.ndarray, usual: float) -> float:
     return float(reach)
 
 
+def unflagged(scores: np.ndarray) -> np.ndarray:
+    """``scores`` in the same order, but under the threshold. Those up to ½ stay as they are."""
+    return np.where(scores > 0.5, 1 - 0.25 / np.maximum(scores, 0.5), scores)
+
+
 def limit_at(threshold: float, normal: np.ndarray) -> Limit:
     """The limit of a statistic with this ``threshold`` and these ``normal`` values."""
     if threshold == np.inf:
@@ -89,12 +94,6 @@ def limit_at(threshold: float, normal: np.ndarray) -> Limit:
     # A statistic that is mostly 0 has no typical value to match.
     power = np.log(_TYPICAL) / np.log(median / threshold) if median > _SMALLEST else 1
     return Limit(float(threshold), float(power))
-
-
-def gaussian_reach(freedom: float) -> float:
-    """The threshold over the median, for a χ² statistic."""
-    quantiles = _quantiles(max(round(freedom), 1))
-    return float(quantiles[-1, -1] / quantiles[0, -1])
 
 
 @cache

@@ -8,6 +8,7 @@ from fleetlens.anomaly.limits import Limit, far_quantile, limit_at, spike_reach
 from fleetlens.anomaly.moments import robust_moments
 from fleetlens.anomaly.predictor import Predictor, learn_predictor, surprises, unbroken
 from fleetlens.anomaly.subspace import Subspace, fill_gaps, principal_subspace
+from fleetlens.compute import map_threads
 from fleetlens.series.sampling import evenly
 
 _ROWS_SAMPLED = 10_000
@@ -16,7 +17,9 @@ _FEWEST_COMPLETE = 0.2
 _FEWEST_SPARE_ROWS = 12
 # No threshold is under this many deviations, however still the rows were.
 _LEAST_DEVIATIONS = 5
+VARIANCE_KEPT = 0.95
 _NU = 8
+_FEWEST_ROWS = 20
 
 
 class Likelihoods(NamedTuple):
@@ -75,7 +78,26 @@ class RegimeModel(NamedTuple):
         return Likelihoods(alone, after, log_density(np.einsum("rn,rn->r", both, both), log_det))
 
 
-def learn_regime(values: np.ndarray, rows: np.ndarray, n_components: int | float) -> RegimeModel:
+def learn_models(
+    values: np.ndarray, labels: np.ndarray, normal: np.ndarray, n_components: int | float = VARIANCE_KEPT
+) -> dict[int, RegimeModel]:
+    """A model of each regime that has enough ``normal`` (steps,) rows, or else one of them all."""
+    members = {
+        label: np.flatnonzero(normal & (labels == label)) for label in np.unique(labels[normal]).tolist()
+    }
+    members = {k: rows for k, rows in members.items() if len(rows) >= max(_FEWEST_ROWS, 2 * values.shape[1])}
+    members = members or {int(np.bincount(labels[normal]).argmax()): np.flatnonzero(normal)}
+    models = map_threads(
+        lambda rows: learn_regime(values, rows, n_components),
+        list(members.values()),
+        "Learning what is normal",
+    )
+    return dict(zip(members, models, strict=True))
+
+
+def learn_regime(
+    values: np.ndarray, rows: np.ndarray, n_components: int | float = VARIANCE_KEPT
+) -> RegimeModel:
     """The model of the ``rows`` (ascending) of ``values`` (steps, n), which are on the host's scale."""
     chosen = _in_stretches(rows)
     mean, covariance, usual, slack = robust_moments(values[chosen])

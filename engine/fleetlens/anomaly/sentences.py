@@ -4,26 +4,38 @@ from itertools import product
 
 from fleetlens.text.lists import listing
 
-_MOST_NAMED = 3
+_MOST_NAMED = 4
+SILENT = "the host sent nothing"
 
 Pair = tuple[str, str]
 
 
 def stopped_following(metric: str, partners: list[str], move: float) -> str:
     how = f"{'rose' if move > 0 else 'fell'} and " if move else ""
-    return f"{metric} {how}stopped following {listing(partners, prose=True)}"
+    return f"{metric} {how}stopped following {_named(partners)}"
 
 
 def out_of_range(moves: dict[str, float]) -> str:
     return _both_ways(moves, "rose far above {its} usual range", "fell far below {its} usual range")
 
 
-def off_cycle(moves: dict[str, float]) -> str:
-    return _both_ways(moves, "ran high", "ran low") + " for this point in the cycle"
+def off_cycle(moves: dict[str, float], by_clock: bool) -> str:
+    return (
+        _both_ways(moves, "ran high", "ran low")
+        + f" for {'the time of day' if by_clock else 'this point in the cycle'}"
+    )
+
+
+def jumped(moves: dict[str, float]) -> str:
+    return _both_ways(moves, "jumped", "dipped")
+
+
+def froze(metrics: list[str]) -> str:
+    return f"{_named(metrics)} froze at one value"
 
 
 def moved_oddly(metrics: list[str]) -> str:
-    return f"{listing(metrics, prose=True)} moved in an unusual way"
+    return f"{_named(metrics)} moved in an unusual way"
 
 
 def other_regime(
@@ -32,10 +44,12 @@ def other_regime(
     """What sets a new or rare regime apart. ``suspect`` is named if nothing else is."""
     changes = [part for part in (_both_ways(moves, "rose", "fell"), _rewiring(lost, gained)) if part]
     if not changes:
-        changes = [
-            f"{listing(wider, prose=True)} varied more than usual" if wider else moved_oddly([suspect])
-        ]
+        changes = [f"{_named(wider)} varied more than usual" if wider else moved_oddly([suspect])]
     return f"a {kind} {'began' if kind == 'new regime' else 'came and went'}: {', and '.join(changes)}"
+
+
+def _named(metrics: list[str]) -> str:
+    return listing(metrics, _MOST_NAMED, prose=True)
 
 
 def _rewiring(lost: list[Pair], gained: list[Pair]) -> str:
@@ -54,7 +68,7 @@ def _both_ways(moves: dict[str, float], up: str, down: str) -> str:
     risen = [metric for metric, move in moves.items() if move > 0]
     fallen = [metric for metric, move in moves.items() if move <= 0]
     return " while ".join(
-        f"{listing(metrics, prose=True)} {verb.format(its='its' if len(metrics) == 1 else 'their')}"
+        f"{_named(metrics)} {verb.format(its='its' if len(metrics) == 1 else 'their')}"
         for metrics, verb in ((risen, up), (fallen, down))
         if metrics
     )

@@ -1,4 +1,4 @@
-"""Merging flagged rows into ranked stretches."""
+"""Merging flagged rows into stretches."""
 
 import numpy as np
 
@@ -7,13 +7,15 @@ from fleetlens.series.runs import runs
 _GAP = 5
 
 
-def flagged_stretches(scores: np.ndarray) -> np.ndarray:
-    """The (start, stop) of each run of scores over 1, the weightiest first, (events, 2).
+def merged_runs(flagged: np.ndarray) -> np.ndarray:
+    """The (start, stop) of each run of ``flagged`` (steps,) rows, (runs, 2).
 
     Runs are joined across a few rows, and across any gap that is short beside both of them.
     """
-    starts, stops, flagged = runs(scores > 1)
-    starts, stops = starts[flagged], stops[flagged]
+    if not flagged.any():
+        return np.zeros((0, 2), np.intp)
+    starts, stops, kept = runs(flagged)
+    starts, stops = starts[kept], stops[kept]
     while len(starts) > 1:
         lengths = stops - starts
         reach = np.minimum(
@@ -23,6 +25,9 @@ def flagged_stretches(scores: np.ndarray) -> np.ndarray:
         if apart.all():
             break
         starts, stops = starts[np.append(True, apart)], stops[np.append(apart, True)]
-    # On a log scale, one wild row does not outrank an hour of trouble.
-    weights = np.add.reduceat(np.where(scores > 1, np.log1p(scores), 0), starts)
-    return np.column_stack([starts, stops])[np.argsort(-weights, kind="stable")]
+    return np.column_stack([starts, stops])
+
+
+def weight(scores: np.ndarray) -> float:
+    """What a stretch is ranked by. On a log scale, one wild row does not outrank an hour of trouble."""
+    return float(np.log1p(scores[scores > 1]).sum())

@@ -21,6 +21,11 @@ class Standardiser(NamedTuple):
     centre: np.ndarray
     spread: np.ndarray
 
+    def within(self, table: np.ndarray) -> Standardiser:
+        """The robust scale of ``table``, some of the rows. Columns without a value there keep this one."""
+        own = learn_scale(table, robust=True)
+        return Standardiser(*np.where(np.isnan(own.spread), self, own))
+
     def apply(self, table: np.ndarray, dtype: type = np.float32) -> np.ndarray:
         """``table`` (steps, n) in spreads from the centre, with NaN for whatever is missing."""
         out: np.ndarray = np.empty(table.shape, dtype)

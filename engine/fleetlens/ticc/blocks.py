@@ -155,8 +155,8 @@ def _without_empty_groups(labels: np.ndarray) -> np.ndarray:
 def _ridged(moments: np.ndarray, ridge: float) -> tuple[np.ndarray, np.ndarray]:
     """A group's mean moments with a ridge on each variance, and those ridges, (nw,).
 
-    A ridge that is small beside a loud group's own variances would let it gain from any chance split. So each
-    is at least its variance times d / m, for m rows that vary in d directions, which prices a split as AIC does.
+    A ridge that is small beside a loud group's own variances would let it gain from any chance split. So
+    each is at least its variance times d / m, for m rows that vary in d directions: a price like AIC's.
     """
     width, count = len(moments) - 1, moments[-1, -1]
     average, ridges = np.empty_like(moments), np.empty(width)

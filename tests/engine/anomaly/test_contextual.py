@@ -6,8 +6,6 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fleetlens.anomaly import ContextualDetector, SubspaceDetector
-from fleetlens.anomaly.baseline import judge
-from fleetlens.anomaly.rows import score_rows
 from fleetlens.compute import limit_threads
 from fleetlens_datasets.anomalies import make_anomalies
 from fleetlens_datasets.regimes import make_regimes
@@ -89,15 +87,6 @@ def test_settling_after_a_switch_is_normal():
     data = make_anomalies(level_gap=3)
     train, test = (lfilter([0.2], [1, -0.8], x, axis=0)[50:] for x in (data.train, data.test))
     assert not ContextualDetector(n_regimes=3).fit(train).events(test)
-
-
-def test_rows_that_all_look_borrowed_do_not_outrank_the_few_that_are(detector):
-    clean = make_anomalies().train
-    values = detector._scale.apply(clean.to_numpy())
-    rows = score_rows(detector._baseline.models, values, detector.regimes_.predict(clean))
-    rows.suspicion[1_000:2_000] = rows.suspicion[3_000:3_020] = 30
-    scores = judge(detector._baseline, values, rows).scores
-    assert np.median(scores[1_000:2_000]) < 0.3 < 0.8 < scores[3_000:3_020].min()
 
 
 def test_a_long_incident_is_one_event(detector):

@@ -1,0 +1,53 @@
+"""A series split by time scale: its level, and its swings about a running median at three widths."""
+
+import numpy as np
+
+from fleetlens.compute import kernel
+from fleetlens.series.gaps import bridge_gaps
+
+# Of the level, then of each swing: the mean of so many rows, less the median of nine such means around it.
+WIDTHS = (1, 1, 3, 9)
+_TAPS = 4
+
+
+def split_into_bands(series: np.ndarray) -> np.ndarray:
+    """The bands of ``series`` (steps,), (4, steps) float32. They are 0 where it has no value.
+
+    A median follows a step or a slope exactly, so only what comes and goes shows in a swing.
+    """
+    filled = np.array(series, np.float32)
+    bridge_gaps(filled, len(filled))
+    bands = np.empty((len(WIDTHS), len(filled)), np.float32)
+    bands[0] = filled
+    reach = _TAPS * WIDTHS[-1] + WIDTHS[-1] // 2
+    padded = np.pad(filled, reach, "reflect")
+    for band, width in zip(bands[1:], WIDTHS[1:], strict=True):
+        _swing(padded[reach - _TAPS * width - width // 2 :], width, band)
+    if (missing := np.isnan(series)).any():
+        bands[:, missing] = 0
+    return bands
+
+
+@kernel
+def _swing(padded: np.ndarray, width: int, out: np.ndarray) -> None:
+    means = np.zeros(len(out) + 2 * _TAPS * width, np.float32)
+    for offset in range(width):
+        part = padded[offset:]
+        for t in range(len(means)):
+            means[t] += part[t] / np.float32(width)
+    a, b, c = means, means[width:], means[2 * width :]
+    lows, middles, highs = np.empty_like(c), np.empty_like(c), np.empty_like(c)
+    for t in range(len(c)):
+        lows[t], highs[t] = min(a[t], b[t], c[t]), max(a[t], b[t], c[t])
+        middles[t] = _middle(a[t], b[t], c[t])
+    # The median of nine is the middle of: the highest low, the middle middle and the lowest high of 3 × 3.
+    own, second, third = means[_TAPS * width :], 3 * width, 6 * width
+    for t in range(len(out)):
+        low = max(lows[t], lows[t + second], lows[t + third])
+        high = min(highs[t], highs[t + second], highs[t + third])
+        out[t] = own[t] - _middle(low, _middle(middles[t], middles[t + second], middles[t + third]), high)
+
+
+@kernel
+def _middle(a: float, b: float, c: float) -> float:
+    return max(min(a, b), min(max(a, b), c))
