@@ -13,7 +13,11 @@ from fleetlens.anomaly.model import RegimeModel, learn_models
 from fleetlens.anomaly.placement import Stays, learn_stays
 from fleetlens.anomaly.stillness import Stillness, judge_stillness, learn_longest_runs, still_rows
 from fleetlens.anomaly.tables import reporting
+from fleetlens.text.regimes import DUPLICATES, MOVES_WITH, TELLS_LESS
 from fleetlens.ticc import Ticc
+from fleetlens.ticc.channels import MOST_CHANNELS
+
+_ROWS_A_METRIC = 8
 
 
 class Baseline(NamedTuple):
@@ -45,9 +49,13 @@ class Verdict(NamedTuple):
 
 
 def modelled_columns(regimes: Ticc, names: pd.Index) -> np.ndarray:
-    """The channels of ``regimes`` and, on a narrow host, their duplicates, which may yet part from them."""
-    reasons = [regimes.set_aside_.get(name, "duplicates") for name in names]
-    columns = np.flatnonzero([reason.startswith("duplicates") for reason in reasons])
+    """Every metric that moves or, if those are too many for the rows, the channels of ``regimes``."""
+    reasons = [regimes.set_aside_.get(name, "") for name in names]
+    columns = np.flatnonzero(
+        [not each or each.startswith((DUPLICATES, MOVES_WITH, TELLS_LESS)) for each in reasons]
+    )
+    if len(columns) > min(MOST_CHANNELS, len(regimes.labels_) // _ROWS_A_METRIC):
+        columns = np.flatnonzero([not each for each in reasons])
     return columns if len(columns) else np.zeros(1, np.intp)
 
 
@@ -69,7 +77,9 @@ def learn(
     longest_runs = learn_longest_runs(still, normal)
     normal = normal & reporting(values) if (normal & reporting(values)).any() else normal
     cycle, departures = learn_cycle(values, times, normal, labels) or (None, values)
-    course, energy = learn_course(departures, normal)
+    course, energy = learn_course(
+        departures, normal, n_cycles=normal.sum() / cycle.period if cycle else np.inf
+    )
     plain = learn_course(values, normal)[0] if cycle else course
     part = values.take(modelled, axis=1)
     models, stays = learn_models(part, labels, normal, n_components), learn_stays(labels[normal])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetlens.anomaly.energy import Energy, Scale, learn_energy
+from fleetlens.anomaly.energy import Energy, Scales, learn_energy
 from fleetlens.anomaly.limits import Limit, limit_at, unflagged
 from fleetlens.anomaly.stretches import merged_runs
 
@@ -16,12 +16,13 @@ from fleetlens.anomaly.stretches import merged_runs
 _LEAST_ENERGY, _LEAST_RATIO = 3.0, 11
 # Of the excursions in the normal data, so many, and one more for each so many rows, are taken as incidents.
 _INCIDENTS, _ROWS_AN_INCIDENT = 8, 500
+_FEW_CYCLES = 4
 
 
 class Course(NamedTuple):
     """How far a host's metrics usually depart, from their cycle or from their level."""
 
-    scales: list[Scale]
+    scales: Scales
     together: Limit
     alone: float
 
@@ -33,7 +34,7 @@ class Course(NamedTuple):
 
 
 def learn_course(
-    departures: np.ndarray, normal: np.ndarray, least: Course | None = None
+    departures: np.ndarray, normal: np.ndarray, least: Course | None = None, n_cycles: float = np.inf
 ) -> tuple[Course, Energy]:
     """The course of the ``normal`` rows, which is no stricter than ``least``, and all rows' energy."""
     energy = learn_energy(departures, normal, least.scales if least else None)
@@ -41,6 +42,8 @@ def learn_course(
     floor = max(
         least.together.threshold if least else _LEAST_ENERGY, _LEAST_RATIO * float(np.median(together))
     )
+    # A few days say little about how much days differ.
+    floor *= 1 + (_FEW_CYCLES / n_cycles) ** 2
     alone = _routine_peak(energy.alone[normal], least.alone if least else 1.0)
     return Course(energy.scales, limit_at(_routine_peak(together, floor), together), alone), energy
 

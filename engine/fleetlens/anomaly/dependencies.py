@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 from scipy.special import expit
 
 from fleetlens.anomaly.borrowing import borrowing_evidence
-from fleetlens.anomaly.limits import HEADROOM, habitual
+from fleetlens.anomaly.limits import HEADROOM, habitual, unflagged
 from fleetlens.anomaly.model import Likelihoods, RegimeModel
 from fleetlens.anomaly.persistence import HIGH_SHARE, LEAST_EVIDENCE, evidence
 from fleetlens.anomaly.placement import Stays, place, rows_to_a_switch
@@ -19,13 +20,14 @@ from fleetlens.series.scale import spreads
 _ROWS_A_TASK, _OVERLAP = 8_192, 64
 _BLOCK, _FEWEST_BLOCKS = 50, 8
 _BY_CHANCE = 2  # how far the variance of so few blocks' means can exceed its expectation
-_CALM = 0.4  # Few normal rows score over this.
+# A host has not settled while this share of its rows score in the top tenth.
+_UNSETTLED_SHARE = 0.25
 # New rows fit a model a little worse than those that it was learned from.
 _OPTIMISM = 1.1
 # A regime gives its own rows a log-likelihood ratio of h against itself at a rate under exp(−h).
 _LEAST_RATIO = 11.0
 # Evidence stops growing at this many times its threshold, so that it soon fades after an incident.
-_MOST_EVIDENCE = 3
+_MOST_EVIDENCE = 1.5
 # The log odds of being borrowed are squeezed by this much, so that even weak ones outrank noise.
 _SUSPICION_SCALE = 3
 
@@ -47,7 +49,7 @@ class Tolerances(NamedTuple):
     drift: float  # Every score is divided by this: models that the host keeps drifting from prove little.
     settling: int  # the rows on either side of a switch that may fit neither regime
     turbulence: float  # the threshold for those
-    high: float  # the surprise that a hundredth of the rows exceed
+    high: float  # the surprise that a tenth of the rows exceed
     enough: float  # the threshold of the `evidence` from such rows
     borrowed: tuple[float, float]  # the `RowScores.elsewhere` that is common, and its threshold
     suspect: float  # the `RowScores.suspicion` that is ordinary
@@ -58,7 +60,11 @@ class Tolerances(NamedTuple):
         slack = np.where(near, self.turbulence * self.drift, self.drift).astype(np.float32)
         common, threshold = self.borrowed
         borrowed = np.maximum(rows.elsewhere - common, 0) / (threshold - common)
-        lasting = evidence(rows.surprise > self.high * slack, _MOST_EVIDENCE * self.enough) / self.enough
+        borrowed[near] = unflagged(borrowed[near])
+        lasting = (
+            evidence(rows.surprise / (self.high * self.drift) * ~near, _MOST_EVIDENCE * self.enough)
+            / self.enough
+        )
         scores = np.max([*rows[:3], np.minimum(borrowed, np.sqrt(borrowed))], axis=0) / slack
         scores = np.maximum(scores, np.minimum(np.square(lasting), np.sqrt(lasting)))
         # These odds rank rows, and never flag one.
@@ -96,9 +102,7 @@ def score_rows(models: dict[int, RegimeModel], stays: Stays, values: np.ndarray)
         scores[:3, chunk] = found[:, inner]
         if len(models) > 1:
             each = Likelihoods(*fits[:, :, padded])
-            scores[3, chunk] = (each.alone.max(axis=0) - np.where(at_home, each.alone, -np.inf).max(axis=0))[
-                inner
-            ]
+            scores[3, chunk] = (each.alone.max(axis=0) - np.einsum("kr,kr->r", each.alone, inside))[inner]
             scores[4, chunk] = borrowing_evidence(each, at_home, stays.typical)[inner]
 
     if len(models) > 1:
@@ -120,12 +124,20 @@ def learn_tolerances(rows: RowScores, normal: np.ndarray, stays: Stays, *, trust
     surprise, elsewhere = rows.surprise[steady], rows.elsewhere[steady]
     # Rows over the threshold are anomalies, and must not hide weaker ones.
     high = _OPTIMISM * (_top(surprise[surprise <= 1], HIGH_SHARE) or np.inf)
-    enough = max(LEAST_EVIDENCE, HEADROOM * float(habitual(evidence(surprise > high, np.inf))))
+    enough = max(LEAST_EVIDENCE, HEADROOM * float(habitual(evidence(surprise / high, np.inf))))
     common = _top(elsewhere, 0.1)
     habit = float(habitual(elsewhere)) if trusted or common else 0
     borrowed = common, max(common + _LEAST_RATIO, HEADROOM * habit)
     suspect = HEADROOM * max(float(habitual(rows.suspicion[steady])) - _LEAST_RATIO, 0)
-    return Tolerances(_drift(surprise), settling, turbulence, high, enough, borrowed, suspect)
+    return Tolerances(
+        _drift(surprise, rows.surprise[rows.surprise > 0]),
+        settling,
+        turbulence,
+        high,
+        enough,
+        borrowed,
+        suspect,
+    )
 
 
 def _settling(rows: RowScores, normal: np.ndarray, stays: Stays) -> tuple[int, float]:
@@ -136,22 +148,32 @@ def _settling(rows: RowScores, normal: np.ndarray, stays: Stays) -> tuple[int, f
         evenly(switches, 1_000)[:, None],
         np.arange(MOST_LAGS + int(min(stays.typical / 4, 1_000))),
     )
-    sides = np.max(rows[:3], axis=0).take([switches - offsets, switches + 1 + offsets], mode="clip")
-    # The upper quartile, as some switches are harder than others and a few may be anomalies.
-    calm = np.quantile(sides, 0.75, axis=1, method="lower").max(axis=0) < _CALM
+    worst = np.max(rows[:3], axis=0)
+    sides = worst.take([switches - offsets, switches + 1 + offsets], mode="clip")
+    shares = uniform_filter1d(
+        np.mean(sides > _top(worst[normal], 0.1), axis=1).max(axis=0), 2 * MOST_LAGS + 1
+    )
+    calm = shares < _UNSETTLED_SHARE
     unsettled = MOST_LAGS + int(np.append(calm[MOST_LAGS:], True).argmax())
+    # The upper quartile, as some switches are harder than others and a few may be anomalies.
     peak = np.quantile(sides[:, :, :unsettled].max(axis=(0, 2)), 0.75, method="lower")
     # A host that is far off at one switch can be much farther off at another.
     return HEADROOM * unsettled, max((HEADROOM * float(peak)) ** 2, 1)
 
 
-def _drift(surprise: np.ndarray) -> float:
-    """`Tolerances.drift`, from how much more the level of ``surprise`` wanders than chance would have it."""
-    logs = np.log(surprise[: len(surprise) // _BLOCK * _BLOCK] + 1e-3).reshape(-1, _BLOCK)
-    if len(logs) < _FEWEST_BLOCKS or not (chance := logs.var(axis=1).mean() / _BLOCK):
-        return 1.0
-    means = logs.mean(axis=1, keepdims=True)
-    return max(float(spreads(means - np.median(means))[0] ** 2 / chance) / _BY_CHANCE, 1.0)
+def _drift(normal: np.ndarray, everywhere: np.ndarray) -> float:
+    """`Tolerances.drift`: how much more the level of the surprise wanders than chance would have it.
+
+    A short normal stretch shows little of that, so the other rows count too, though not their lasting changes.
+    """
+    ratios = [1.0]
+    for surprise in normal, everywhere:
+        logs = np.log(surprise[: len(surprise) // _BLOCK * _BLOCK] + 1e-3).reshape(-1, _BLOCK)
+        if len(logs) >= _FEWEST_BLOCKS and (chance := logs.var(axis=1).mean() / _BLOCK):
+            means = logs.mean(axis=1, keepdims=True)
+            moves = means - np.median(means) if surprise is normal else np.diff(means, axis=0) / 2**0.5
+            ratios.append(float(spreads(moves)[0] ** 2 / chance) / _BY_CHANCE)
+    return max(ratios)
 
 
 def _top(scores: np.ndarray, share: float) -> float:

@@ -47,7 +47,7 @@ def off_cycle(verdict: Verdict, rows: np.ndarray, words: list[str]) -> Diagnosis
     if not (cycle := verdict.cycle) or len(rows) < _SURROUNDINGS / 2:
         return None
     weights, offsets = verdict.energy.of(rows), medians(verdict.departures[rows])
-    level, spreads = medians(verdict.values[rows]), verdict.energy.spreads
+    level, spreads = medians(verdict.values[rows]), verdict.energy.scales.spreads[0]
     is_usual = abs(level - np.clip(level, np.nanmin(cycle.profile, 0), np.nanmax(cycle.profile, 0))) < spreads
     named = [
         i for i in _leading(weights) if cycle.follows[i] and is_usual[i] and abs(offsets[i]) > spreads[i]
@@ -60,7 +60,11 @@ def off_cycle(verdict: Verdict, rows: np.ndarray, words: list[str]) -> Diagnosis
 
 
 def departure(verdict: Verdict, rows: np.ndarray, words: list[str]) -> Diagnosis:
-    weights, centres, spreads = verdict.energy.of(rows), verdict.energy.centres, verdict.energy.spreads
+    weights, centres, spreads = (
+        verdict.energy.of(rows),
+        verdict.energy.scales.centres,
+        verdict.energy.scales.spreads[0],
+    )
     leading = _leading(weights)
     peaks = _extremes(verdict.departures[rows] - centres) / spreads
     swing = np.nanmax(abs(verdict.cycle.profile), axis=0) if verdict.cycle else 0
@@ -111,6 +115,7 @@ def other_regime(
     before = Portrait(model.mean, model.spread, partial_correlations(model.precision), np.inf)
     after = portray(values[:, modelled])
     weights = verdict.energy.of(rows)
+    is_by_regime = np.median(verdict.by_regime[rows]) > 1 or np.median(verdict.by_departure[rows]) <= 1
     if np.median(verdict.by_departure[rows]) <= 1:
         weights = np.bincount(
             modelled, blame(model.centred(values[:, modelled]), model.precision), len(words)
@@ -121,7 +126,11 @@ def other_regime(
         return [(i, j) if weights[i] >= weights[j] else (j, i) for i, j in pairs]
 
     lost, gained = by_blame(links_only_in(before, after)), by_blame(links_only_in(after, before))
-    moves = (medians(verdict.departures[rows]) - verdict.energy.centres) / verdict.energy.spreads
+    if not is_by_regime:  # Any two stretches of a real host differ in some link.
+        lost = gained = []
+    moves = (
+        medians(verdict.departures[rows]) - verdict.energy.scales.centres
+    ) / verdict.energy.scales.spreads[0]
     widening = np.zeros(len(words))
     moves[modelled], widening[modelled] = (
         (after.mean - before.mean) / before.spread,
@@ -134,7 +143,7 @@ def other_regime(
         [(words[i], words[j]) for i, j in lost],
         [(words[i], words[j]) for i, j in gained],
         [words[i] for i in np.argsort(-widening) if widening[i] >= _MOVED],
-        words[weights.argmax()],
+        [words[i] for i in _leading(weights)],
     )
     return Diagnosis(kind, weights, lost, sentence)
 

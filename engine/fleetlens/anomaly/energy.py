@@ -1,34 +1,35 @@
 """How far each metric departs from its usual course, at several time scales at once."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import median_filter
 from scipy.signal import lfilter
 
 from fleetlens.anomaly.limits import HEADROOM, habitual, spike_reach
 from fleetlens.compute import map_chunks
-from fleetlens.series.bands import WIDTHS, split_into_bands
+from fleetlens.series.bands import WIDTHS, split_into_bands, swings
 from fleetlens.series.sampling import evenly
+from fleetlens.series.scale import medians
 
-_CELLS_A_TASK = 250_000
+_CELLS_A_TASK = 100_000
 _ROWS_SAMPLED = 20_000
-_SUSTAINED = 9
 # Neighbours count for a row by two fading memories of so many rows: one finds its edges, one its bulk.
 _MEMORIES = (1.5, 6)
-
-
-class Scale(NamedTuple):
-    """What is usual for one metric."""
-
-    centre: float
-    spreads: tuple[float, ...]  # of each band
-    peaks: tuple[float, ...]  # the energies that it does not reach: in one row, and in most of `_SUSTAINED`
-
-
 # On the host's scale, a smaller spread is immaterial. Gaussian noise stays under these peaks.
-_LEAST = Scale(0, (0.05,) * len(WIDTHS), (24, 10))
+_LEAST_SPREAD, _LEAST_PEAKS = 0.05, [[24.0], [10.0]]
+
+
+class Scales(NamedTuple):
+    """What is usual for each of n metrics."""
+
+    centres: np.ndarray  # (n,)
+    spreads: np.ndarray  # (bands, n)
+    peaks: np.ndarray  # (2, n) the energies that it does not reach: in one row, and in most of nine
+
+    def of(self, metrics: slice) -> Scales:
+        return Scales(*(each[..., metrics] for each in self))
 
 
 class Energy(NamedTuple):
@@ -38,91 +39,85 @@ class Energy(NamedTuple):
     together: np.ndarray  # (steps,) the mean over the metrics, smoothed
     own: np.ndarray  # (steps,) that mean, less what a row owes to its neighbours or to one metric's spike
     alone: np.ndarray  # (steps,) the highest of any one metric, over its peak
-    scales: list[Scale]
+    scales: Scales
 
     def of(self, rows: np.ndarray) -> np.ndarray:
         """Each metric's mean over some ``rows``."""
         return self.cells[:, rows].mean(axis=1)
 
-    @property
-    def centres(self) -> np.ndarray:
-        return np.array([scale.centre for scale in self.scales])
 
-    @property
-    def spreads(self) -> np.ndarray:
-        """Of each metric's level."""
-        return np.array([scale.spreads[0] for scale in self.scales])
+class _Part(NamedTuple):
+    """The energies of some metrics, each (metrics, steps)."""
 
-
-class _Metric(NamedTuple):
-    scale: Scale
-    energy: np.ndarray
+    scales: Scales
+    cells: np.ndarray
     own: np.ndarray
     sustained: np.ndarray
 
 
-def measure_energy(departures: np.ndarray, scales: list[Scale]) -> Energy:
+def measure_energy(departures: np.ndarray, scales: Scales) -> Energy:
     """Of ``departures`` (steps, n)."""
-    return _pooled(departures, lambda j, series: _measure(series, split_into_bands(series), scales[j]))
-
-
-def learn_energy(departures: np.ndarray, normal: np.ndarray, least: list[Scale] | None = None) -> Energy:
-    """The same, under the scales of the ``normal`` (steps,) rows, which are no smaller than ``least``."""
-    sample = evenly(np.flatnonzero(normal), _ROWS_SAMPLED)
-    return _pooled(departures, lambda j, series: _learn(series, sample, least[j] if least else _LEAST))
-
-
-def _learn(series: np.ndarray, sample: np.ndarray, least: Scale) -> _Metric:
-    bands, rows = split_into_bands(series), sample[~np.isnan(series[sample])]
-    if not len(rows):
-        return _measure(series, bands, least._replace(spreads=(np.inf,) * len(WIDTHS)))
-    normal = bands[:, rows]
-    normal[0] -= (centre := np.median(normal[0]))
-    spreads = np.maximum(np.sqrt(np.square(normal).mean(axis=1)), least.spreads)
-    metric = _measure(series, bands, Scale(float(centre), tuple(spreads), least.peaks))
-    peaks = (
-        max(low, HEADROOM**2 * float(habitual(each[rows])), spike_reach(each[rows], low))
-        for each, low in zip((metric.own, metric.sustained), least.peaks, strict=True)
+    return _pooled(
+        departures, lambda metrics, series: _measure(series, split_into_bands(series), scales.of(metrics))
     )
-    return metric._replace(scale=metric.scale._replace(peaks=tuple(peaks)))
 
 
-def _measure(series: np.ndarray, bands: np.ndarray, scale: Scale) -> _Metric:
-    bands[0] -= np.float32(scale.centre) * ~np.isnan(series)
-    bands /= np.array(scale.spreads, np.float32)[:, None] * np.float32(len(WIDTHS) ** 0.5)
+def learn_energy(departures: np.ndarray, normal: np.ndarray, least: Scales | None = None) -> Energy:
+    """The same, under the scales of the ``normal`` (steps,) rows, which are no smaller than ``least``."""
+    ones, sample = np.ones(departures.shape[1]), evenly(np.flatnonzero(normal), _ROWS_SAMPLED)
+    least = least or Scales(ones, _LEAST_SPREAD * ones, _LEAST_PEAKS * ones)
+    return _pooled(departures, lambda metrics, series: _learn(series, sample, least.of(metrics)))
+
+
+def _learn(series: np.ndarray, rows: np.ndarray, least: Scales) -> _Part:
+    bands, levels = split_into_bands(series), series[:, rows]
+    normal, centres = bands[:, :, rows], medians(levels.T)
+    normal[0] = np.nan_to_num(levels - centres[:, None])
+    counts = np.count_nonzero(~np.isnan(levels), axis=1)
+    spreads = np.sqrt(np.square(normal).sum(axis=2) / np.maximum(counts, 1))
+    spreads = np.where(counts, np.maximum(spreads, least.spreads), np.inf)
+    part = _measure(series, bands, Scales(centres, spreads, least.peaks))
+    peaks = [
+        np.max([low, HEADROOM**2 * habitual(each.T), spike_reach(each, low)], axis=0)
+        for each, low in zip((part.own[:, rows], part.sustained[:, rows]), least.peaks, strict=True)
+    ]
+    return part._replace(scales=part.scales._replace(peaks=np.array(peaks)))
+
+
+def _measure(series: np.ndarray, bands: np.ndarray, scales: Scales) -> _Part:
+    np.subtract(bands[0], scales.centres[:, None], out=bands[0], where=~np.isnan(series))
+    bands /= (scales.spreads[:, :, None] * len(WIDTHS) ** 0.5).astype(np.float32)
     np.square(bands, out=bands)
-    own = np.sum(list(map(_eroded, bands, WIDTHS, strict=True)), axis=0)
-    return _Metric(scale, bands.sum(axis=0), own, median_filter(own, _SUSTAINED))
+    own = reduce(np.add, map(_eroded, bands, WIDTHS, strict=True))
+    return _Part(scales, bands.sum(axis=0), own, own - swings(own, 1))
 
 
-def _pooled(departures: np.ndarray, of_metric: Callable[[int, np.ndarray], _Metric]) -> Energy:
+def _pooled(departures: np.ndarray, measure: Callable[[slice, np.ndarray], _Part]) -> Energy:
     steps, n = departures.shape
-    cells, scales = np.empty((n, steps), np.float32), [_LEAST] * n
+    cells = np.empty((n, steps), np.float32)
 
-    def of_metrics(metrics: slice) -> np.ndarray:
-        own, spikes, alone = totals = np.zeros((3, steps), np.float32)
-        for j in range(metrics.start, metrics.stop):
-            metric = of_metric(j, np.ascontiguousarray(departures[:, j]))
-            scales[j], cells[j] = metric.scale, metric.energy
-            own += metric.own
-            beside = np.pad(metric.own, 1)
-            np.maximum(spikes, metric.own - np.maximum(beside[2:], beside[:-2]), out=spikes)
-            for energies, peak in zip((metric.own, metric.sustained), metric.scale.peaks, strict=True):
-                np.maximum(alone, energies / np.float32(peak), out=alone)
-        return totals
+    def of_metrics(metrics: slice) -> tuple[Scales, np.ndarray, np.ndarray, np.ndarray]:
+        scales, cells[metrics], own, sustained = measure(
+            metrics, np.ascontiguousarray(departures[:, metrics].T)
+        )
+        beside, peaks = np.pad(own, ((0, 0), (1, 1))), scales.peaks[:, :, None].astype(np.float32)
+        spikes = own - np.maximum(beside[:, 2:], beside[:, :-2])
+        alone = np.maximum(own / peaks[0], sustained / peaks[1])
+        return scales, own.sum(axis=0), spikes.max(axis=0, initial=0), alone.max(axis=0)
 
     parts = map_chunks(of_metrics, n, max(_CELLS_A_TASK // steps, 1), "Scoring the rows")
-    own, spikes, alone = np.stack(parts, axis=1)
-    own = (own.sum(axis=0) - spikes.max(axis=0)) / n
-    return Energy(cells, _smoothed(cells.mean(axis=0)), own, alone.max(axis=0), scales)
+    scales, owns, spikes, alone = zip(*parts, strict=True)
+    own = (reduce(np.add, owns) - reduce(np.maximum, spikes)) / n
+    joined = Scales(*map(np.hstack, zip(*scales, strict=True)))
+    return Energy(cells, _smoothed(cells.mean(axis=0)), own, reduce(np.maximum, alone), joined)
 
 
 def _eroded(band: np.ndarray, width: int) -> np.ndarray:
     """The lesser of the two means that end and start at each row, so that an odd row taints no other."""
     if width == 1:
         return band
-    padded = np.pad(band, width // 2, "edge")
-    return np.minimum(padded[: len(band)], padded[width - 1 :])
+    padded = np.pad(band, ((0, 0), (width // 2, width // 2)), "edge")
+    return np.minimum(padded[:, : 1 - width], padded[:, width - 1 :])
 
 
 def _smoothed(energies: np.ndarray) -> np.ndarray:

@@ -49,7 +49,7 @@ def find_episodes(
         is_worse = _prevails(
             verdict.energy.together[start:stop] > 2 * np.median(verdict.energy.together[start:stop])
         )
-        local = _against_itself(verdict, slice(start, stop), ~is_worse)
+        local = _against_itself(baseline, verdict, slice(start, stop), ~is_worse)
         stands_out = local.scores > 1
         stands_out[news:] |= is_worse[news:]
         own[news:] = np.where(stands_out[news:], own[news:], unflagged(own[news:]))
@@ -109,16 +109,22 @@ def _further_changes(values: np.ndarray, labels: np.ndarray | None) -> list[int]
     return cuts[1:]
 
 
-def _against_itself(verdict: Verdict, rows: slice, normal: np.ndarray) -> Verdict:
+def _against_itself(baseline: Baseline, verdict: Verdict, rows: slice, normal: np.ndarray) -> Verdict:
     """The verdict on some ``rows`` against the ``normal`` ones among them, and by departures alone."""
     departures = verdict.departures[rows]
     course, energy = learn_course(departures, normal, verdict.course)
+    scores = course.scores(energy)
+    if (
+        verdict.cycle
+    ):  # Load that stays flat all day departs ever further from its cycle, with no new incident.
+        plain, own = learn_course(verdict.values[rows], normal, baseline.plain)
+        scores = np.minimum(scores, plain.scores(own))
     return verdict._replace(
         values=verdict.values[rows],
         departures=departures,
         course=course,
         energy=energy,
         stillness=verdict.stillness._replace(scores=np.zeros(len(departures))),
-        by_departure=course.scores(energy),
+        by_departure=scores,
         by_regime=np.zeros(len(departures)),
     )

@@ -11,6 +11,7 @@ from fleetlens.anomaly.baseline import Baseline
 from fleetlens.anomaly.diagnoses import EventKind
 from fleetlens.anomaly.episodes import LASTING, Episode
 from fleetlens.compute import map_threads
+from fleetlens.series.runs import runs
 from fleetlens.series.sampling import evenly
 
 _ROWS_SAMPLED = 1_000
@@ -32,6 +33,8 @@ def describe_events(
 ) -> list[Event]:
     """An event for each of the ``episodes`` in rows that have these ``scores`` and the regimes ``labels``."""
     words = [name if isinstance(name, str) else f"metric {name}" for name in names]
+    starts, stops, _ = runs(labels)
+    visit_lengths = (stops - starts).repeat(stops - starts)
 
     def describe(episode: Episode) -> Event:
         start, stop, verdict, offset, until = episode
@@ -41,7 +44,9 @@ def describe_events(
             [verdict.stillness.scores[rows], verdict.by_regime[rows], verdict.by_departure[rows]]
         )
         still, by_regime, by_departure = np.mean(tests > 1, axis=1)
-        is_unknown = regime not in baseline.models
+        is_unknown = (
+            regime not in baseline.models and 2 * (until - start) >= visit_lengths[(start + stop) // 2]
+        )
         if still > max(by_departure, 0.5):
             found = diagnoses.off_cycle(verdict, rows, words) or diagnoses.stillness(verdict, rows, words)
         elif not offset and (stop - start >= LASTING or is_unknown):

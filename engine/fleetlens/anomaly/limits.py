@@ -64,21 +64,27 @@ def far_quantile(statistic: np.ndarray, freedom: float, n_independent: float = n
     return float(threshold)
 
 
-def spike_reach(peaks: np.ndarray, usual: float) -> float:
-    """How high the largest squared error of a row (``peaks``) can go, by Hill's (1975) tail index.
+def spike_reach(peaks: np.ndarray, usual: np.ndarray | float) -> np.ndarray:
+    """How high each line of squared errors ``peaks`` (lines, rows) can go, by Hill's (1975) tail index.
 
     One metric's heavy tail shows here long before it shows in the sum over all metrics. Only the peaks under
     the reach so far count, starting from ``usual``.
     """
-    ordered, reach = np.sort(peaks), 0.0
+    reach, lines = np.zeros(len(peaks)), np.arange(len(peaks))
+    if peaks.shape[1] < 4 * _FEWEST_FOR_HILL:
+        return reach
+    ordered = np.sort(peaks)
+    logs = np.log(np.maximum(ordered, _SMALLEST)).cumsum(axis=1, dtype=np.float64)
     for _ in range(2):
-        count = int(np.searchsorted(ordered, max(usual, reach)))
-        size = max(count // 50, _FEWEST_FOR_HILL)
-        if count < 4 * size or not (base := float(ordered[count - size - 1])):
-            break
-        index = min(np.log(ordered[count - size : count] / base).mean(), _HEAVIEST_TAIL)
-        reach = base * (size / count / (5 * _FALSE_ALARM_RATE)) ** index
-    return float(reach)
+        count = np.count_nonzero(ordered < np.maximum(usual, reach)[:, None], axis=1)
+        size = np.maximum(count // 50, _FEWEST_FOR_HILL)
+        base = np.maximum(ordered[lines, count - size - 1], _SMALLEST)
+        index = (logs[lines, count - 1] - logs[lines, count - size - 1]) / size - np.log(base)
+        found = base * (size / np.maximum(count, 1) / (5 * _FALSE_ALARM_RATE)) ** np.minimum(
+            index, _HEAVIEST_TAIL
+        )
+        reach = np.where(count >= 4 * size, found, reach)
+    return reach
 
 
 def unflagged(scores: np.ndarray) -> np.ndarray:

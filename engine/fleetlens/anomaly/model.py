@@ -120,7 +120,7 @@ def learn_regime(
         ]
     )
     peaks = np.minimum(np.square(errors[0]).max(axis=1), surprise)
-    thresholds *= max((spike_reach(peaks, thresholds[2]) + n) / thresholds[2], 1)
+    thresholds *= max((spike_reach(peaks[None], thresholds[2])[0] + n) / thresholds[2], 1)
     limits = list(map(limit_at, thresholds, (spe, t2, surprise), strict=True))
     return RegimeModel(
         mean.astype(np.float32), spread.astype(np.float32), subspace, precision, predictor, limits

@@ -39,12 +39,17 @@ def moved_oddly(metrics: list[str]) -> str:
 
 
 def other_regime(
-    kind: str, moves: dict[str, float], lost: list[Pair], gained: list[Pair], wider: list[str], suspect: str
+    kind: str,
+    moves: dict[str, float],
+    lost: list[Pair],
+    gained: list[Pair],
+    wider: list[str],
+    suspects: list[str],
 ) -> str:
-    """What sets a new or rare regime apart. ``suspect`` is named if nothing else is."""
+    """What sets a new or rare regime apart. ``suspects`` are named if nothing else is."""
     changes = [part for part in (_both_ways(moves, "rose", "fell"), _rewiring(lost, gained)) if part]
     if not changes:
-        changes = [f"{_named(wider)} varied more than usual" if wider else moved_oddly([suspect])]
+        changes = [f"{_named(wider)} varied more than usual" if wider else moved_oddly(suspects)]
     return f"a {kind} {'began' if kind == 'new regime' else 'came and went'}: {', and '.join(changes)}"
 
 
@@ -67,8 +72,9 @@ def _rewiring(lost: list[Pair], gained: list[Pair]) -> str:
 def _both_ways(moves: dict[str, float], up: str, down: str) -> str:
     risen = [metric for metric, move in moves.items() if move > 0]
     fallen = [metric for metric, move in moves.items() if move <= 0]
+    ways = (risen, up), (fallen, down)
     return " while ".join(
         f"{_named(metrics)} {verb.format(its='its' if len(metrics) == 1 else 'their')}"
-        for metrics, verb in ((risen, up), (fallen, down))
+        for metrics, verb in (ways if risen[:1] == list(moves)[:1] else ways[::-1])
         if metrics
     )

@@ -11,21 +11,26 @@ _TAPS = 4
 
 
 def split_into_bands(series: np.ndarray) -> np.ndarray:
-    """The bands of ``series`` (steps,), (4, steps) float32. They are 0 where it has no value.
+    """The bands of each of ``series`` (n, steps), as (4, n, steps) float32. They are 0 where it has no value.
 
     A median follows a step or a slope exactly, so only what comes and goes shows in a swing.
     """
-    filled = np.array(series, np.float32)
-    bridge_gaps(filled, len(filled))
-    bands = np.empty((len(WIDTHS), len(filled)), np.float32)
-    bands[0] = filled
-    reach = _TAPS * WIDTHS[-1] + WIDTHS[-1] // 2
-    padded = np.pad(filled, reach, "reflect")
-    for band, width in zip(bands[1:], WIDTHS[1:], strict=True):
-        _swing(padded[reach - _TAPS * width - width // 2 :], width, band)
-    if (missing := np.isnan(series)).any():
-        bands[:, missing] = 0
+    filled, missing = np.array(series, np.float32, order="C"), np.isnan(series)
+    for line in np.flatnonzero(missing.any(axis=1)):
+        bridge_gaps(filled[line], series.shape[1])
+    bands = np.array([filled, *(swings(filled, width) for width in WIDTHS[1:])])
+    bands[:, missing] = 0
     return bands
+
+
+def swings(series: np.ndarray, width: int) -> np.ndarray:
+    """Of float32 ``series`` (n, steps) that have no gaps."""
+    reach = _TAPS * width + width // 2
+    padded = np.pad(series, ((0, 0), (reach, reach)), "reflect")
+    # The lines are taken end to end, as their padding keeps them apart.
+    out = np.empty(padded.shape, np.float32)
+    _swing(padded.ravel(), width, out.ravel()[: -2 * reach])
+    return out[:, : series.shape[1]]
 
 
 @kernel

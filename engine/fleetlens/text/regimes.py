@@ -1,14 +1,38 @@
 """Regimes and their dependencies in words."""
 
+from collections.abc import Mapping
 from string import ascii_uppercase
 from typing import Any
 
 import pandas as pd
 
+from fleetlens.text.lists import listing
 from fleetlens.text.numbers import counted
 
 NO_ORDER = "These columns have no order in time, so a host has no regimes."
 STILL_FALLING = "More regimes would score better still; the number was kept small to stay readable."
+
+# Why a metric that does move is not modelled. The first two are followed by a name.
+DUPLICATES, MOVES_WITH, TELLS_LESS = "duplicates", "moves with", "tells less"
+
+_MOST_NAMED = 6
+
+
+def set_aside_summary(reasons: Mapping[Any, str], n_modelled: int) -> str:
+    """What `Ticc.set_aside_` holds: a few metrics by name, or many by their number."""
+    if len(reasons) <= _MOST_NAMED:
+        return " ".join(f"{channel} was set aside: {reason}." for channel, reason in reasons.items())
+    kinds = {
+        "stand still": ("constant",),
+        "move with a modelled one": (DUPLICATES, MOVES_WITH),
+        "tell less": (TELLS_LESS,),
+        "have too few values": ("no values", "too many gaps"),
+    }
+    counts = {
+        kind: sum(each.startswith(starts) for each in reasons.values()) for kind, starts in kinds.items()
+    }
+    parts = listing([f"{count:,} {kind}" for kind, count in counts.items() if count], prose=True)
+    return f"{n_modelled} of {n_modelled + len(reasons):,} metrics are modelled; {parts}. All are scored."
 
 
 def regime_name(number: int) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from fleetlens.compute import map_chunks, map_threads
 from fleetlens.series.sampling import evenly
 from fleetlens.series.scale import central_range
+from fleetlens.text.regimes import DUPLICATES, MOVES_WITH, TELLS_LESS
 from fleetlens.ticc.cleaning import clean
 from fleetlens.ticc.narrowing import narrow
 from fleetlens.ticc.windows import Series, make_series
@@ -24,7 +25,7 @@ _WIDEST_WINDOW = 1_000
 # The automatic window holds this many values at most, and no more than one for every so many rows.
 _USUAL_WIDTH, _ROWS_A_VALUE = 50, 8
 # A host of up to so many channels is modelled whole, and a wider one by its most telling.
-_MOST_CHANNELS, _TELLING_CHANNELS, _FEWEST_CHANNELS = 64, 24, 8
+MOST_CHANNELS, _TELLING_CHANNELS, _FEWEST_CHANNELS = 64, 24, 8
 
 _STRETCHES, _SHORTEST_STRETCH, _LONGEST_STRETCH = 16, 30, 400
 _LEAST_QUIET_VARIANCE = 1e-3
@@ -63,13 +64,15 @@ def learn_channels(
     def kept() -> list[int]:
         return [column for column in range(len(found)) if column not in reasons]
 
-    supported = max(len(x) // _ROWS_A_VALUE, _FEWEST_CHANNELS)
-    if len(kept()) > min(_MOST_CHANNELS, supported):
+    # A regime of n channels has n² / 2 parameters, and must have the rows to pay for them.
+    affordable = np.sqrt(2 * len(x))
+    if len(kept()) > np.clip(affordable, _FEWEST_CHANNELS, MOST_CHANNELS):
+        most = int(np.clip(affordable / 2.5, _FEWEST_CHANNELS, _TELLING_CHANNELS))
         live = [column for column in pinned if column not in reasons]
-        for column, leader in narrow(values, kept(), live, min(_TELLING_CHANNELS, supported)).items():
-            reasons[column] = "tells less" if leader is None else f"moves with {names[leader]}"
+        for column, leader in narrow(values, kept(), live, most).items():
+            reasons[column] = TELLS_LESS if leader is None else f"{MOVES_WITH} {names[leader]}"
     reasons |= dict.fromkeys(_too_gappy(gaps, kept()), "too many gaps")
-    reasons |= {copy: f"duplicates {names[first]}" for copy, first in _duplicates(values, kept()).items()}
+    reasons |= {copy: f"{DUPLICATES} {names[first]}" for copy, first in _duplicates(values, kept()).items()}
     if reasons:
         values, gaps = values[kept()], gaps[kept()]
     window = window or _automatic_window(*values.shape)

@@ -10,6 +10,7 @@ from fleetlens.compute import limit_threads
 from fleetlens_datasets.anomalies import make_anomalies
 from fleetlens_datasets.regimes import make_regimes
 from support.regimes import with_borrowed_rows
+from support.servers import against_the_week_before, event_scores, server
 
 
 def service(rows, seed):
@@ -195,13 +196,62 @@ def test_same_scores_for_any_units_layout_and_threads():
     np.testing.assert_allclose(rescaled, scores, rtol=0.01, atol=1e-3)
 
 
-def test_a_real_server_is_scored_better_than_by_one_subspace(reference_data):
-    train, test = (
-        pd.read_parquet(reference_data / f"anomalies/asd/omi-1_{part}.parquet") for part in ("train", "test")
+def test_the_times_tell_night_from_day_in_a_few_hours_of_data():
+    times = pd.date_range("2026-03-02", periods=11 * 96, freq="15min", tz="Europe/Oslo")
+    frame = pd.DataFrame(daily(11, 0), times)
+    detector, noon = ContextualDetector().fit(frame[:960]), frame[972:996].copy()
+    assert not detector.events(noon)
+    noon[:] = frame[1_020:1_044].to_numpy()
+    (event,) = detector.events(noon)
+    assert event.sentence.endswith("ran low for the time of day")
+
+
+@pytest.mark.parametrize("noisier", [1, 3])
+def test_a_change_that_lasts_is_one_event_and_later_incidents_stand_out(watcher, noisier):
+    test = service(6_000, 1)
+    test.loc[500:, "memory"] = 80 + noisier * (test.loc[500:, "memory"] - 60)
+    test.loc[900:909, "memory"] += 12 * noisier
+    test.loc[4_000:4_009, ["requests", "latency", "cpu"]] += [1_000, 50, 40]
+    events = sorted(watcher.events(test))
+    assert [event.start for event in events] == [500, 900, 4_000]
+    assert events[0].sentence.startswith("a new regime began: memory rose")
+    assert events[1].sentence == "memory rose far above its usual range"
+    scores = watcher.anomaly_scores(test)
+    assert scores[900:910].min() > scores[600:850].max()
+    assert scores[4_000:4_010].min() > 1 > scores[2_000:3_900].max()
+
+
+def test_two_lasting_changes_in_new_data_are_two_events(watcher):
+    test = service(1_000, 1)
+    test.loc[300:, "memory"] += 15
+    test.loc[700:, "latency"] = 80 - test.loc[700:, "latency"]
+    assert sorted(spans(watcher.events(test))) == pytest.approx(np.array([(300, 700), (700, 1_000)]), abs=3)
+
+
+def test_silence_is_an_event_though_its_rows_have_no_score(watcher):
+    test = service(500, 1)
+    test[:50] = test[200:260] = np.nan
+    (event,) = watcher.events(test)
+    assert (event.start, event.stop, event.sentence) == (200, 260, "the host sent nothing")
+    assert not watcher.anomaly_scores(test)[200:260].any()
+
+
+@pytest.mark.parametrize(("memory", "shared"), [(0, 0.99), (0.9, 0.99), (0.95, 0)])
+def test_gaussian_metrics_raise_no_event_however_they_move_together(memory, shared):
+    shocks = np.random.default_rng(0).normal(size=(12_000, 5))
+    x = lfilter([1], [1, -memory], shared**0.5 * shocks[:, :1] + (1 - shared) ** 0.5 * shocks[:, 1:], axis=0)
+    assert len(ContextualDetector(n_regimes=1).fit(x[:4_000]).events(x[4_000:])) <= 1
+
+
+@pytest.mark.parametrize("name", ["asd/omi-1", "asd/omi-4", "smd/machine-2-7"])
+def test_a_real_server_is_scored_better_than_by_either_baseline(reference_data, name):
+    each = server(reference_data, name)
+    detector = ContextualDetector().fit(each.train)
+    plain = SubspaceDetector().fit(each.train).anomaly_scores(each.test)
+    ours, *baselines = (
+        average_precision_score(each.truth, scores)
+        for scores in (detector.anomaly_scores(each.test), plain, against_the_week_before(each))
     )
-    train, truth = train.drop(columns="label"), test.pop("label")
-    ours, plain = (
-        average_precision_score(truth, detector.fit(train).anomaly_scores(test))
-        for detector in (ContextualDetector(), SubspaceDetector())
-    )
-    assert ours > max(0.25, plain)
+    assert ours > max(baselines)
+    found, right, leads = event_scores(each, detector.events(each.test))
+    assert min(found, right, np.mean(leads)) >= 0.3

@@ -5,21 +5,25 @@ import pytest
 from scipy import stats
 from scipy.signal import lfilter
 
-from fleetlens.anomaly.context import shortest_stay, without_brief_visits
 from fleetlens.anomaly.limits import far_quantile
 from fleetlens.anomaly.persistence import evidence
+from fleetlens.anomaly.placement import learn_stays, rows_to_a_switch, without_brief_visits
 from fleetlens.anomaly.predictor import learn_predictor
-from fleetlens.anomaly.rhythm import learn_rhythm
-from fleetlens.anomaly.stretches import flagged_stretches
+from fleetlens.anomaly.stretches import merged_runs, weight
 from fleetlens.anomaly.subspace import fill_gaps
+from fleetlens.series.bands import WIDTHS, split_into_bands
+from fleetlens.series.periods import find_period
 
 
-def test_evidence_is_the_weaker_of_the_best_sums_that_end_and_start_at_a_row():
-    high = np.random.default_rng(0).random(200) < 0.3
-    steps = np.where(high, np.log(0.5 / 0.1), np.log(0.5 / 0.9))
-    slow = [max(min(steps[t::-1].cumsum().max(), steps[t:].cumsum().max()), 0) for t in range(200)]
-    np.testing.assert_allclose(evidence(high, np.inf), slow, atol=1e-5)
-    assert evidence(high, 2).max() == 2
+def test_evidence_is_the_best_sum_through_a_row_that_both_sides_support():
+    ratios = np.random.default_rng(0).exponential(0.9, 200)
+    steps = np.log(np.select([ratios > 1.6, ratios > 1], [0.25 / 0.01, 0.3 / 0.09], 0.45 / 0.9))
+    ending, starting = np.maximum(
+        [[steps[t::-1].cumsum().max(), steps[t:].cumsum().max()] for t in range(200)], 0
+    ).T
+    slow = np.clip(ending + starting - steps, 0, 4 * np.minimum(ending, starting))
+    np.testing.assert_allclose(evidence(ratios, np.inf), slow, atol=1e-4)
+    assert evidence(ratios, 5).max() < 11
 
 
 def test_gaps_get_their_conditional_mean():
@@ -60,30 +64,50 @@ def test_the_threshold_ignores_anomalies():
     assert far_quantile(np.append(clean, np.full(150, 300)), 5) < 2 * far_quantile(clean, 5)
 
 
-def test_only_brief_visits_go_to_the_regime_around_them():
-    labels = np.repeat([1, 0, 1, 0, 2, 0, 1, 0], [5, 300, 8, 300, 9, 250, 280, 4])
-    assert shortest_stay(labels) == 280
-    expected = np.repeat([1, 0, 2, 0, 1, 0], [5, 608, 9, 250, 280, 4])
-    np.testing.assert_array_equal(without_brief_visits(labels, 250, np.array([2])), expected)
+def test_only_brief_visits_go_to_the_regime_that_they_interrupt():
+    labels = np.repeat([1, 0, 1, 0, 2, 1, 0, 1, 0], [5, 300, 8, 300, 9, 250, 3, 280, 4])
+    expected = np.repeat([1, 0, 2, 1, 0], [5, 608, 9, 533, 4])
+    np.testing.assert_array_equal(without_brief_visits(labels, 100), expected)
+
+
+def test_a_brief_visit_is_normal_only_on_a_host_that_switches_at_random():
+    random, turns = np.random.default_rng(0), np.arange(40) % 2
+    assert 50 < learn_stays(turns.repeat(random.integers(200, 400, 40))).briefest < 100
+    assert learn_stays(turns.repeat(random.geometric(1 / 300, 40))).briefest < 10
+
+
+def test_rows_to_a_switch():
+    assert rows_to_a_switch(np.array([0, 0, 0, 1, 1, 1, 0, 0])).tolist() == [2, 1, 0, 0, 1, 0, 0, 1]
 
 
 def test_nearby_flagged_rows_merge_and_long_trouble_ranks_first():
     scores = np.zeros(1_000)
     scores[[10, 13, 50]] = 2, 2, 1e4
     scores[300:400] = scores[420:500] = 1.5
-    assert flagged_stretches(scores).tolist() == [[300, 500], [50, 51], [10, 14]]
-    assert not len(flagged_stretches(np.ones(9)))
+    assert merged_runs(scores > 1).tolist() == [[10, 14], [50, 51], [300, 500]]
+    assert weight(scores[300:500]) > weight(scores[50:51]) > weight(scores[10:14])
+    assert not len(merged_runs(np.zeros(9, bool)))
+
+
+@pytest.mark.parametrize("steps", [1, 7, 300])
+def test_a_swing_is_a_mean_less_the_median_of_nine(steps):
+    series = np.random.default_rng(0).normal(size=steps).round(1)
+    padded, bands = np.pad(series, 50, "reflect"), split_into_bands(np.array([-series, series]))[:, 1]
+    np.testing.assert_allclose(bands[0], series, atol=1e-6)
+    for band, width in zip(bands[1:], WIDTHS[1:], strict=True):
+        means = np.convolve(padded, np.ones(width) / width, "same")
+        slow = [means[t] - np.median(means[t + width * np.arange(-4, 5)]) for t in range(50, 50 + steps)]
+        np.testing.assert_allclose(band, slow, atol=1e-5)
 
 
 @pytest.mark.parametrize(("period", "steps"), [(288, 2_016), (50.4, 5_000), (1_440, 100_000)])
 def test_the_period_is_found(period, steps):
     noise = np.random.default_rng(0).normal(size=(steps, 2))
     values = 0.2 * noise + np.sin(np.arange(steps)[:, None] * 2 * np.pi / period)
-    rhythm = learn_rhythm(values, np.zeros(steps, int), np.ones(steps, bool))
-    assert rhythm.period * rhythm.frame == pytest.approx(period, rel=1e-3)
+    assert find_period(values) == pytest.approx(period, rel=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_a_random_walk_has_no_period(seed):
     values = np.random.default_rng(seed).normal(size=(5_000, 4)).cumsum(axis=0) / 50
-    assert learn_rhythm(values, np.zeros(5_000, int), np.ones(5_000, bool)) is None
+    assert find_period(values) is None

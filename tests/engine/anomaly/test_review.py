@@ -8,6 +8,7 @@ from fleetlens.anomaly.review import MOST_EVENTS, review
 from fleetlens_datasets.anomalies import make_anomalies
 from fleetlens_datasets.demos import bad_rack
 from fleetlens_datasets.regimes import make_regimes
+from support.servers import server
 
 ONSET = 411
 
@@ -49,12 +50,86 @@ def test_healthy_hosts_have_no_events(demo, role, n_regimes):
         assert not review(frame, Ticc(n_regimes=n_regimes).fit(frame)).events
 
 
+def web_host(demo, number):
+    return demo.fleet.host(demo.fleet.ids[demo.fleet.attributes["role"] == "web"][number]).copy()
+
+
+def events_of(frame, reference=None):
+    return review(frame, Ticc().fit(frame), reference).events
+
+
+@pytest.mark.parametrize("number", range(3))
+def test_a_metric_that_freezes_is_an_event(demo, number):
+    frame = web_host(demo, number)
+    frame.loc[frame.index[400:430], "cpu"] = frame["cpu"].iloc[400]
+    (event,) = events_of(frame)
+    assert (event.start, event.stop, event.sentence) == (401, 430, "cpu froze at one value")
+
+
+@pytest.mark.parametrize("number", range(3))
+def test_a_metric_that_runs_against_its_load_is_an_event(demo, number):
+    frame = web_host(demo, number)
+    rows = frame.index[400:415]
+    frame.loc[rows, "cpu"] = 2 * frame.loc[rows, "cpu"].mean() - frame.loc[rows, "cpu"]
+    (event,) = events_of(frame)
+    assert 398 <= event.start < event.stop <= 417
+    assert "cpu" in event.sentence
+
+
+@pytest.mark.parametrize("stop", [550, 720])
+def test_a_host_that_sends_nothing_is_an_event(demo, stop):
+    frame = web_host(demo, 0)
+    frame.iloc[400:stop] = np.nan
+    (event,) = events_of(frame)
+    assert (event.start, event.stop, event.kind) == (400, stop, "silent")
+
+
+@pytest.mark.parametrize("reference", [slice(0, 400), None])
+def test_a_host_that_changes_twice_has_two_true_events(reference):
+    load, other, *noise = np.random.default_rng(0).normal(size=(6, 1_400))
+    frame = pd.DataFrame(
+        {"requests": load, "iowait": other, "cpu": load + 0.3 * noise[0], "memory": noise[1]}
+    )
+    frame["latency"] = np.where((frame.index >= 800) & (frame.index < 1_100), other, load) + 0.2 * noise[2]
+    frame.loc[1_100:, "memory"] += 10
+    first, second = sorted(events_of(frame, reference))
+    assert [first.start, first.stop, second.start] == pytest.approx([800, 1_100, 1_100], abs=3)
+    assert first.sentence.endswith(": latency now follows iowait, not requests")
+    assert second.sentence == "a new regime began: memory rose"
+
+
+@pytest.mark.parametrize("has_times", [False, True])
+def test_four_clean_days_keep_a_real_outage_near_the_top(reference_data, has_times):
+    each = server(reference_data, "asd/omi-1")
+    frame = (
+        each.test.set_axis(pd.date_range("2026-01-01", periods=4_320, freq="5min"))
+        if has_times
+        else each.test
+    )
+    regimes = Ticc().fit(frame)
+    assert abs(np.flatnonzero(np.diff(regimes.labels_)) - 1_072).min() <= 3
+    result = review(frame, regimes, slice(1_450, 1_450 + 4 * 288))
+    assert any(event.start < 1_200 < event.stop for event in result.events[:3])
+    assert np.mean(result.scores[~each.truth] > 1) < 0.1
+
+
+def test_a_metric_that_is_not_modelled_is_still_scored():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(600, 900))).add_prefix("m")
+    frame.iloc[:, 300:] = 7.0
+    frame.loc[200, "m17"], frame.loc[400:402, "m800"] = 12, 9
+    regimes = Ticc().fit(frame)
+    assert {"m17", "m800"} <= set(regimes.set_aside_)
+    events = sorted(review(frame, regimes).events)
+    assert [(event.start, event.contributions.index[0]) for event in events] == [(200, "m17"), (400, "m800")]
+
+
 def test_anomalies_do_not_hide_each_other():
     data = make_anomalies(n_borrowed=150)
     result = review(data.test, Ticc(n_regimes=3).fit(data.test))
     assert np.mean(result.scores[data.anomalous] > 1) > 0.6
     assert result.scores[~data.anomalous].max() <= 1
-    assert len(result.events) == MOST_EVENTS
+    assert result.n_events > len(result.events) == MOST_EVENTS
 
 
 def test_habitual_spikes_are_normal_but_a_far_higher_one_is_not():

@@ -129,7 +129,7 @@ def test_real_servers_get_a_few_steady_regimes(reference_data, n_regimes, stride
         model = Ticc(n_regimes=n_regimes).fit(week[week.id == host].drop(columns="id"))
         assert model.converged_
         assert model.n_regimes_ <= 6
-        assert np.median(segment_lengths(model.labels_)) >= 2 * model.window
+        assert np.median(segment_lengths(model.labels_)) >= 2 * model.window_
         assert np.mean(segment_lengths(model.labels_)) >= 30
 
 
