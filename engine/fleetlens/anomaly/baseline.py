@@ -84,7 +84,7 @@ def learn(
     part = values.take(modelled, axis=1)
     models, stays = learn_models(part, labels, normal, n_components), learn_stays(labels[normal])
     rows = score_rows(models, stays, part)
-    tolerances = learn_tolerances(rows, normal, stays, trusted=trusted)
+    tolerances = learn_tolerances(models, rows, normal, stays, trusted=trusted)
     baseline = Baseline(plain, cycle and (cycle, course), longest_runs, modelled, models, stays, tolerances)
     scores = course.scores(energy), tolerances.scores(rows)
     stillness = judge_stillness(still, longest_runs)

@@ -22,8 +22,7 @@ _BLOCK, _FEWEST_BLOCKS = 50, 8
 _BY_CHANCE = 2  # how far the variance of so few blocks' means can exceed its expectation
 # A host has not settled while this share of its rows score in the top tenth.
 _UNSETTLED_SHARE = 0.25
-# New rows fit a model a little worse than those that it was learned from.
-_OPTIMISM = 1.1
+_MARGIN = 1.1
 # A regime gives its own rows a log-likelihood ratio of h against itself at a rate under exp(−h).
 _LEAST_RATIO = 11.0
 # Evidence stops growing at this many times its threshold, so that it soon fades after an incident.
@@ -113,7 +112,9 @@ def score_rows(models: dict[int, RegimeModel], stays: Stays, values: np.ndarray)
     return RowScores(spe, t2, surprise, elsewhere, suspicion, np.array(list(models))[places])
 
 
-def learn_tolerances(rows: RowScores, normal: np.ndarray, stays: Stays, *, trusted: bool) -> Tolerances:
+def learn_tolerances(
+    models: dict[int, RegimeModel], rows: RowScores, normal: np.ndarray, stays: Stays, *, trusted: bool
+) -> Tolerances:
     """From the ``normal`` (steps,) rows.
 
     Those that fit another regime better are normal if they recur in ``trusted`` data, or if regimes overlap.
@@ -122,8 +123,9 @@ def learn_tolerances(rows: RowScores, normal: np.ndarray, stays: Stays, *, trust
     steady = normal & (rows_to_a_switch(rows.context) >= settling)
     steady = steady if 4 * steady.sum() >= normal.sum() else normal
     surprise, elsewhere = rows.surprise[steady], rows.elsewhere[steady]
+    optimism = models[int(np.bincount(rows.context[normal]).argmax())].optimism if trusted else 1
     # Rows over the threshold are anomalies, and must not hide weaker ones.
-    high = _OPTIMISM * (_top(surprise[surprise <= 1], HIGH_SHARE) or np.inf)
+    high = _MARGIN * optimism * (_top(surprise[surprise <= 1], HIGH_SHARE) or np.inf)
     enough = max(LEAST_EVIDENCE, HEADROOM * float(habitual(evidence(surprise / high, np.inf))))
     common = _top(elsewhere, 0.1)
     habit = float(habitual(elsewhere)) if trusted or common else 0
@@ -164,7 +166,7 @@ def _settling(rows: RowScores, normal: np.ndarray, stays: Stays) -> tuple[int, f
 def _drift(normal: np.ndarray, everywhere: np.ndarray) -> float:
     """`Tolerances.drift`: how much more the level of the surprise wanders than chance would have it.
 
-    A short normal stretch shows little of that, so the other rows count too, though not their lasting changes.
+    A short normal stretch shows little of that, so all rows count too, but for their lasting changes.
     """
     ratios = [1.0]
     for surprise in normal, everywhere:

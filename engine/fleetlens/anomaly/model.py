@@ -37,6 +37,7 @@ class RegimeModel(NamedTuple):
     precision: np.ndarray  # their inverse
     predictor: Predictor
     limits: list[Limit]  # of SPE, T² and the surprise
+    optimism: float  # how much higher new rows score in surprise than those that it was learned from
 
     def standardised(self, values: np.ndarray) -> np.ndarray:
         """Rows on the host's scale, in this regime's deviations from its mean."""
@@ -122,22 +123,28 @@ def learn_regime(
     peaks = np.minimum(np.square(errors[0]).max(axis=1), surprise)
     thresholds *= max((spike_reach(peaks[None], thresholds[2])[0] + n) / thresholds[2], 1)
     limits = list(map(limit_at, thresholds, (spe, t2, surprise), strict=True))
+    optimism = _optimism(len(surprise), len(predictor.weights)) ** limits[2].power
     return RegimeModel(
-        mean.astype(np.float32), spread.astype(np.float32), subspace, precision, predictor, limits
+        mean.astype(np.float32), spread.astype(np.float32), subspace, precision, predictor, limits, optimism
     )
 
 
 def _threshold(statistic: np.ndarray, weights: np.ndarray, n_rows: float, n_fitted: int) -> float:
-    """The threshold of a sum of squares with ``weights``, from a model of ``n_rows`` independent rows.
-
-    It is widened by how much worse than its own rows a model with ``n_fitted`` inputs fits new ones.
-    """
+    """The threshold of a sum of squares with ``weights``, from a model of ``n_rows`` independent rows."""
     if not len(weights):
         return np.inf
     freedom = weights.sum() ** 2 / np.square(weights).sum()  # Box (1954)
-    spare = max(n_rows - n_fitted, n_fitted, _FEWEST_SPARE_ROWS)
-    threshold = far_quantile(statistic, freedom, spare) * (1 + 2 * n_fitted / spare)
+    threshold = far_quantile(statistic, freedom, _spare(n_rows, n_fitted)) * _optimism(n_rows, n_fitted)
     return max(threshold, _LEAST_DEVIATIONS**2 * weights.min())
+
+
+def _spare(n_rows: float, n_fitted: int) -> float:
+    return max(n_rows - n_fitted, n_fitted, _FEWEST_SPARE_ROWS)
+
+
+def _optimism(n_rows: float, n_fitted: int) -> float:
+    """How much worse than its own rows a model with ``n_fitted`` inputs fits new ones."""
+    return 1 + 2 * n_fitted / _spare(n_rows, n_fitted)
 
 
 def _in_stretches(rows: np.ndarray) -> np.ndarray:
