@@ -20,6 +20,7 @@ from fleetlens_app.views.header import TopBar
 from fleetlens_app.views.lines import Lines
 from fleetlens_app.views.live import Live
 from fleetlens_app.views.members import MemberTable
+from fleetlens_app.views.metric_list import MetricList
 from fleetlens_app.views.radii import Radii
 from fleetlens_app.views.regime_controls import RegimeControls
 from fleetlens_app.views.regime_details import RegimeDetails
@@ -39,6 +40,7 @@ _HTML_VIEWS = (
     MemberTable,
     RegimeControls,
     RegimeDetails,
+    MetricList,
     Graphs,
     Events,
 )

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fleetlens.series.pixels import envelope
 from fleetlens.text import numbers, regimes, times
-from fleetlens.text.lists import capitalised
+from fleetlens.text.lists import capitalised, listing
 from fleetlens.text.numbers import counted
 from fleetlens_app.palette import colour, selection_colour
 
@@ -67,12 +67,14 @@ _templates.filters.update(
 )
 _templates.globals.update(
     zip=zip,
+    listing=listing,
     STYLE=STYLE,
     LOGO=LOGO,
     STILL_FALLING=regimes.STILL_FALLING,
     colour=colour,
     selection_colour=selection_colour,
     regime_name=regimes.regime_name,
+    set_aside_summary=regimes.set_aside_summary,
     stretch=times.stretch,
     typed_time=times.typed_time,
     moment=times.moment,

@@ -136,3 +136,20 @@ def test_a_click_on_the_scores_chooses_the_number_of_regimes(host):
 def test_the_three_diagnostic_plots(host):
     host.page.get_by_role("button", name="Diagnostics").click()
     expect(host(".in-diagnostics .bk-Figure")).to_have_count(3)
+
+
+def test_an_event_comes_into_view_when_it_is_clicked(host):
+    x0, x1, _, _ = host.extent("timeline")
+    host.page.mouse.move(*host.pixel("timeline", x0 + 0.4 * (x1 - x0), -1))
+    for _ in range(6):
+        host.page.mouse.wheel(0, -400)
+    left = host.settle().data("events", "left")[1]
+    assert host.extent("timeline")[0] > left
+    host(".events li button").nth(1).click()
+    low, high, _, _ = host.settle().extent("timeline")
+    assert low <= left < high
+
+
+def test_the_peers_band_lies_behind_each_lane(host):
+    expect(host(".timeline .head")).to_contain_text("peers")
+    assert {int(-y) for y in host.data("peer-band", "y") if y is not None and y == y} == set(range(5))

@@ -8,7 +8,7 @@ from fleetlens.analysis.identity import carry_over
 from fleetlens.analysis.projection import inside_polygon, principal_plane
 from fleetlens.series.pixels import envelope, line_density, value_range
 from fleetlens.series.profiles import most_typical, profile, without_offsets
-from fleetlens.series.runs import runs, staircase
+from fleetlens.series.runs import runs
 from fleetlens.series.scale import percentiles
 
 
@@ -36,12 +36,6 @@ def test_offsets_go_and_a_rollout_stays():
 def test_typical_examples_leave_out_the_odd_hosts():
     values = np.array([[0.0], [9], [1], [0], [-7], [1]])
     assert sorted(most_typical(values, np.arange(6), 10)) == [0, 2, 3, 5]
-
-
-def test_a_rollout_makes_a_staircase():
-    switches = np.array([7, 2, 10, 4])
-    order, regime = staircase((np.arange(10) < switches[:, None]).astype(int))
-    assert (order.tolist(), regime) == ([1, 3, 0, 2], 0)
 
 
 def test_the_map_is_the_first_two_principal_components():

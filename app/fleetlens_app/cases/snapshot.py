@@ -37,7 +37,7 @@ def take_snapshot(
     """The findings, the selection with its level's groups, and the open host. One machine is always open."""
     receipt = dataset.fleet.receipt
     if dataset.one_machine and not host:
-        host = OpenHost(regimes.one_host(dataset.fleet, dataset.fleet.ids[0]))
+        host = OpenHost(regimes.one_host(dataset, dataset.fleet.ids[0]))
     listed = selection.listing.news if selection else []
     subjects = [
         _subject(dataset.of(finding.fleet.member), finding.sentence, finding.metric, finding, notes)
@@ -121,11 +121,13 @@ def _subject(
 
 def _host(opened: OpenHost, notes: Notes) -> dict[str, Any]:
     host, fitted = opened.host, opened.regimes()
-    events = [] if host.members else regimes.judge(host, fitted, opened.reference).review.events
+    review = None if host.members else regimes.judge(host, fitted, opened.reference).review
+    events = review.events if review else []
     names = [regime_title(each.number, notes.names.get(each.key)) for each in fitted.traces]
     return {
         "name": f"Regimes of {host.name}" if host.members else host.name,
         "rollout": _rollout(host, fitted) if host.members else None,
+        "unlisted": review.n_events - len(events) if review else 0,
         "events": [
             {
                 "when": stretch(host.fleet, event.start, event.stop),
@@ -149,12 +151,13 @@ def _rollout(group: Host, fitted: Regimes) -> str:
     hosts = counted(
         len(group.members), "sampled " * (len(group.members) < group.n_hosts) + group.fleet.member
     )
-    if len(fitted.numbers) == 1:
-        return f"One regime holds for {hosts} throughout."
     latest, entries = regimes.rollout(group, fitted)
+    if latest is not None and len(fitted.numbers) == 1:
+        return f"One regime holds for {hosts} throughout."
     steps = [step for step in entries.values() if step is not None]
     when = stretch(group.fleet, min(steps), max(steps) + 1)
-    return f"{len(steps)} of {hosts} entered regime {regime_name(latest)}: {when}."
+    change = "changed" if latest is None else f"entered regime {regime_name(latest)}"
+    return f"{len(steps)} of {hosts} {change}: {when}."
 
 
 def _groups(selection: Selection, notes: Notes) -> dict[str, Any]:

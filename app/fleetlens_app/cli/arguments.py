@@ -114,7 +114,10 @@ def build_parser() -> argparse.ArgumentParser:
     _add_scheduler(segment, "with --all-hosts, spread them over a Dask cluster")
     segment.add_argument("--regimes", type=_auto_or(int), default="auto", metavar="K", help="how many")
     segment.add_argument(
-        "--window", type=int, default=5, help="steps that a regime's graph spans; default: 5"
+        "--window", type=_auto_or(int), default="auto", help="steps that a regime's graph spans"
+    )
+    segment.add_argument(
+        "--pin", action="append", default=[], metavar="METRIC", help="model it, however many there are"
     )
     segment.add_argument("--sparsity", type=_auto_or(float), default="auto", help="λ: higher for fewer edges")
     segment.add_argument(

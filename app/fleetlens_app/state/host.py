@@ -9,7 +9,7 @@ import param
 from fleetlens.analysis import regimes as fitting
 from fleetlens.analysis.bookmarks import SavedHost, find_stretch, save_stretch
 from fleetlens.analysis.fleet import FleetAnalysis
-from fleetlens.analysis.identity import Trace, key_changes
+from fleetlens.analysis.identity import Trace, key_changes, mostly_the_same
 from fleetlens.analysis.regimes import Host, Judgement, OpenHost, Regimes, RegimeSettings
 from fleetlens.analysis.selection import Selection
 from fleetlens.anomaly.events import Event
@@ -27,25 +27,38 @@ class HostState(param.Parameterized):
     chosen = param.Parameter(default=None, doc="The Ticc whose K was chosen by CC-WAIC, once it is ready.")
     judgement = param.Parameter(default=None, doc="The Judgement of the latest fit.")
     event = param.Parameter(default=None, doc="The selected one of its events.")
+    event_picked = param.Event(doc="The user has asked to see that event.")
+    came_from = param.Parameter(
+        default=None, doc="The Selection and SavedHost of the group that led to this host."
+    )
 
     def __init__(self, jobs: Jobs, annotations: Annotations) -> None:
         super().__init__()
         self._jobs, self._annotations = jobs, annotations
         self._reference: slice | None = None  # as asked for, which the judgement is catching up to
-        self._choosing_for: int | None = None  # a window
+        self._choosing_for: RegimeSettings | None = None
+        self._selection: Selection | None = None  # whose regimes were shown last
         self._traces: tuple[Trace, ...] = ()  # of the latest regimes that were no first guess, or a link's
         self._event_rows: slice | None = None  # of the event that the user chose
 
     def open(self, analysis: FleetAnalysis, name: str) -> None:
         """Show a host's metrics at once, and its regimes when they are ready."""
-        self._start(analysis, fitting.one_host(analysis.fleet, name))
+        came_from = (self._selection, self.save()) if self.host and self.host.members else None
+        self._start(fitting.one_host(analysis, name), came_from)
 
     def open_group(self, selection: Selection) -> None:
         """Show the regimes that the selected hosts share."""
-        level = selection.level
-        self._start(
-            level.scope.analysis, fitting.hosts_end_to_end(level.fleet, selection.rows, selection.title)
-        )
+        self._start(fitting.hosts_end_to_end(selection.level.scope.analysis, selection.rows, selection.title))
+        self._selection = selection
+
+    def back_to_group(self) -> None:
+        if self.came_from:
+            selection, saved = self.came_from
+            self.restore(selection.level.scope.analysis, selection, saved)
+
+    def pin(self, metric: str) -> None:
+        """Pin a metric, so that it is drawn first and modelled, or unpin it."""
+        self.refit(pinned=tuple(sorted({*self.settings.pinned} ^ {metric})))
 
     def save(self) -> SavedHost | None:
         if not (host := self.host):
@@ -87,7 +100,7 @@ class HostState(param.Parameterized):
         """Fit afresh, so that the result depends on the settings alone."""
         host, earlier = self.host, self.fitted
         settings = self.settings = replace(self.settings, **changes)
-        if settings.window != self._choosing_for:
+        if settings.automatic() != self._choosing_for:
             self._jobs.drop("choice")
             self.chosen = self._choosing_for = None
         chosen, traces = self.chosen, self._traces
@@ -122,19 +135,19 @@ class HostState(param.Parameterized):
     def choose_event(self, event: Event) -> None:
         """Select an event, which stays selected through a refit that still finds it."""
         self._event_rows = slice(event.start, event.stop)
-        self.event = event
+        self.param.update(event=event, event_picked=True)
 
-    def _start(self, analysis: FleetAnalysis, host: Host) -> None:
-        self._digest = analysis.digest
-        self._reset(host)
+    def _start(self, host: Host, came_from: object = None) -> None:
+        self._reset(host, came_from)
         self.refit()
 
-    def _reset(self, host: Host | None) -> None:
+    def _reset(self, host: Host | None, came_from: object = None) -> None:
         self._jobs.drop("regimes", "preview", "choice", "review")
         self._reference = self._choosing_for = self._event_rows = None
         self._traces = ()
         self.param.update(
             host=host,
+            came_from=came_from,
             settings=RegimeSettings(),
             regimes=None,
             fitted=None,
@@ -149,14 +162,20 @@ class HostState(param.Parameterized):
             (key_by_row(np.flatnonzero(regimes.labels == label), self.host.name), each.key)
             for label, each in enumerate(regimes.traces)
         )
-        self._annotations.migrate(self._digest, old_keys)
-        self._annotations.carry(key_changes(self._traces, regimes.traces))
+        self._annotations.migrate(self.host.analysis.digest, old_keys)
+        if not regimes.anchor:
+            self._annotations.carry(key_changes(self._traces, regimes.traces))
+            if first := self.fitted:  # The user may have named the regimes of a first guess.
+                pairs = mostly_the_same(regimes.labels, first.labels, len(first.traces)).items()
+                self._annotations.carry(
+                    (first.traces[old].key, regimes.traces[new].key) for new, old in pairs
+                )
         self._traces = self._traces if regimes.provisional else regimes.traces
         self.param.update(regimes=regimes, fitted=regimes, settings=regimes.settings)
         self.judge_against(self._reference)
         if self._choosing_for is None:
-            host, automatic = self.host, RegimeSettings(window=regimes.settings.window)
-            self._choosing_for = automatic.window
+            host, automatic = self.host, regimes.settings.automatic()
+            self._choosing_for = automatic
             title = "Choosing the number of regimes"
             self._jobs.submit("choice", lambda: fitting.fit_model(host, automatic), self._adopt, title=title)
 

@@ -1,6 +1,5 @@
 """A dependency graph for each regime, all on one layout."""
 
-import re
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ import pandas as pd
 
 from fleetlens.analysis.regimes import Graph
 from fleetlens.series.runs import runs
+from fleetlens.text.labels import distinct_labels
 from fleetlens.text.regimes import regime_name
 from fleetlens_app.palette import colour
 from fleetlens_app.state.session import Session
@@ -47,11 +47,12 @@ class Graphs:
         cards, channels = [], []
         if regimes:
             channels = _channels(self._state.fitted.graphs, event.broken if event else [])
+            labels = distinct_labels(channels, _LONGEST_LABEL)
             rows = np.bincount(regimes.labels, minlength=len(regimes.graphs))
             stretches = np.bincount(runs(regimes.labels).labels, minlength=len(regimes.graphs))
             for label in np.argsort(regimes.numbers):
                 number, graph = regimes.numbers[label], regimes.graphs[label]
-                nodes = _nodes(graph, channels)
+                nodes = _nodes(graph, labels)
                 lit = bool(event) and number == judgement.regimes.numbers[event.regime]
                 cards.append(
                     {
@@ -62,7 +63,7 @@ class Graphs:
                         "stretches": stretches[label],
                         "nodes": nodes.values(),
                         "edges": _edges(graph, nodes),
-                        "strongest": _joining_first(graph.edges).head(2),
+                        "strongest": _joining_first(_among(graph.edges, channels)).head(2),
                         "lit": lit,
                         "broken": [
                             (nodes[a].at, nodes[b].at) for a, b in event.broken if {a, b} <= nodes.keys()
@@ -73,6 +74,10 @@ class Graphs:
                 )
         names = self._annotations.notes.names
         self._slots.show("graphs", regimes=regimes, cards=cards, n_drawn=len(channels), names=names)
+
+
+def _among(edges: pd.DataFrame, channels: list[str]) -> pd.DataFrame:
+    return edges[edges[["source", "target"]].isin(channels).all(axis=1)]
 
 
 def _joining_first(edges: pd.DataFrame) -> pd.DataFrame:
@@ -86,38 +91,28 @@ def _channels(graphs: list[Graph], broken: Sequence[tuple[str, str]]) -> list[st
     if len(channels) <= _MOST_NODES:
         return channels
     edges = pd.concat([graph.edges for graph in graphs]).sort_values("strength", key=abs, ascending=False)
+    edges = pd.concat([*(_joining_first(graph.edges).head(1) for graph in graphs), edges])
     ends = chain(*broken, *_joining_first(edges)[["source", "target"]].to_numpy(), channels)
-    wanted = list(dict.fromkeys(ends))[:_MOST_NODES]
+    wanted = [channel for channel in dict.fromkeys(ends) if channel in channels][:_MOST_NODES]
     return [channel for channel in channels if channel in wanted]
 
 
-def _nodes(graph: Graph, channels: list[str]) -> dict[str, _Node]:
+def _nodes(graph: Graph, labels: dict[str, str]) -> dict[str, _Node]:
     """The channels around an ellipse; the larger, the more paths pass through."""
-    count, betweenness = len(channels), graph.betweenness[channels]
+    count, betweenness = len(labels), graph.betweenness[list(labels)]
     circle = _RADIUS * np.exp(2j * np.pi * (np.arange(count) / max(count, 1) - 0.25)) * (count > 1)
     places = circle.real * _STRETCH + 1j * circle.imag
     most = betweenness.max() or 1
     return {
-        name: _Node(name, _label(name, channels), place, 3.5 + 3.5 * value / most, value)
+        name: _Node(name, labels[name], place, 3.5 + 3.5 * value / most, value)
         for (name, value), place in zip(betweenness.items(), places, strict=True)
     }
-
-
-def _label(name: str, channels: list[str]) -> str:
-    """A long name loses the first words that it shares with another, as all of node_memory_… do."""
-    if len(name) <= _LONGEST_LABEL:
-        return name
-    starts = (mark.end() for mark in re.finditer(r"[\W_](?=.)", name))
-    if shared := [at for at in starts if sum(other.startswith(name[:at]) for other in channels) > 1]:
-        name = "…" + name[shared[-1] :]
-    return name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…"
 
 
 def _edges(graph: Graph, nodes: dict[str, _Node]) -> list[_Edge]:
     """The strongest edges, strongest first: straight at lag 0, else a bent arrow or a loop."""
     drawn: dict[tuple[str, str, bool], _Edge] = {}
-    edges = graph.edges[graph.edges[["source", "target"]].isin(list(nodes)).all(axis=1)]
-    for edge in edges.itertuples():
+    for edge in _among(graph.edges, list(nodes)).itertuples():
         if len(drawn) == _MOST_EDGES:
             break
         if (key := (edge.source, edge.target, edge.lag > 0)) not in drawn:

@@ -15,6 +15,7 @@ class TopBar:
         self._show_status()
         slots.on("cancel", lambda _: session.jobs.cancel())
         slots.on("dismiss", lambda _: session.jobs.param.update(error=""))
+        slots.on("back-to-group", lambda _: session.host.back_to_group())
         slots.on("climb", self._climb)
 
     def _show_status(self, *events: object) -> None:
@@ -28,6 +29,7 @@ class TopBar:
             "breadcrumbs",
             path=level.path if level else [],
             host=host,
+            came_from=self._session.host.came_from,
             names=self._session.annotations.notes.names,
         )
         self._slots.flag(view="host" if host else "fleet" if level else "empty")

@@ -18,8 +18,8 @@ class RegimeControls:
         state.param.watch(self._show, ["settings", "regimes", "host"])
         slots.on("drag-penalty", lambda move: state.preview(**self._penalty(*move)))
         slots.on("set-penalty", lambda move: state.refit(**self._penalty(*move)))
-        slots.on("regimes", lambda count: state.refit(n_regimes=count if count == "auto" else int(count)))
-        slots.on("window", lambda steps: state.refit(window=int(steps)))
+        slots.on("regimes", lambda count: state.refit(n_regimes=_count(count)))
+        slots.on("window", lambda steps: state.refit(window=_count(steps)))
 
     def _penalty(self, option: str, notch: str) -> dict[str, Any]:
         if not int(notch) or not self._state.regimes:
@@ -42,3 +42,7 @@ class RegimeControls:
         self._slots.show(
             "regime_controls", settings=settings, regimes=regimes, sliders=sliders, notches=_NOTCHES
         )
+
+
+def _count(text: str) -> int | str:
+    return text if text == "auto" else int(text)

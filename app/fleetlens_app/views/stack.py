@@ -6,7 +6,6 @@ from bokeh.plotting import figure
 from scipy.ndimage import distance_transform_edt
 
 from fleetlens.analysis.regimes import Host, Regimes
-from fleetlens.series.runs import staircase
 from fleetlens.text.regimes import regime_name
 from fleetlens_app.palette import colour, rgba
 from fleetlens_app.shading import Viewport
@@ -36,14 +35,14 @@ class Stack:
         )
 
     def draw(self, host: Host, regimes: Regimes | None, visible: Visible, y: tuple[float, float]) -> None:
-        if not (regimes and host.members):
+        if not (regimes and regimes.rollout):
             self._image.clear()
             self._hosts.clear()
             self._letters.clear()
             return
         axis, rows, points = visible
         labels = regimes.labels.reshape(len(host.members), -1)
-        order = staircase(labels)[0][::-1]
+        order = regimes.rollout.order[::-1]
         steps = np.linspace(rows.start, rows.stop, min(points // 2, rows.stop - rows.start), endpoint=False)
         colours = rgba([colour(number) + "ff" for number in regimes.numbers]).view(np.uint32)[:, 0]
         left, right = axis.edges(np.array([rows.start, rows.stop]))

@@ -1,6 +1,7 @@
 """One host's metrics under its regimes and its anomaly score."""
 
 import numpy as np
+import param
 from bokeh.events import Tap
 from bokeh.models import AllLabels, CrosshairTool, FixedTicker, WheelZoomTool
 
@@ -44,6 +45,8 @@ class Timeline:
         state.param.watch(self._draw_ribbon, "regimes")
         session.annotations.param.watch(self._draw_ribbon, "notes")
         state.param.watch(self._show_event, ["judgement", "event"])
+        state.param.watch(self._reveal_event, "event_picked")
+        state.param.watch(self._reorder, ["settings", "fitted"])
         slots.on("lanes-page", self._turn)
         on_viewport_change(plot, self._draw)
         plot.on_event(Tap, self._tap)
@@ -57,7 +60,24 @@ class Timeline:
 
     def _show_event(self, *events: object) -> None:
         if self._state.host:
-            self._turn(0) if self._paged else self._draw_score()
+            self._turn(0)
+
+    def _reorder(self, *events: param.parameterized.Event) -> None:
+        if self._state.host and any(
+            each.name == "fitted" or each.old.pinned != each.new.pinned for each in events
+        ):
+            self._turn(0)
+
+    def _reveal_event(self, *events: object) -> None:
+        """Bring the chosen event into view, at the same zoom if it fits."""
+        (low, high), event = viewport(self.plot).x, self._state.event
+        start, stop = self._axis.edges(np.array([event.start, event.stop]))
+        if start < low or stop > high:
+            first, last = self._axis.edges(np.array([0, len(self._axis.positions)]))
+            width = min(max(high - low, 1.2 * (stop - start)), last - first)
+            low = float(np.clip((start + stop - width) / 2, first, last - width))
+            self.plot.x_range.update(start=low, end=low + width)
+            self._draw()
 
     def _turn(self, page: int) -> None:
         self._page = max(page, 0)
@@ -70,12 +90,17 @@ class Timeline:
         score_lanes = 0 if host.members else 1
         room = max(int((height - above) // _LEAST_LANE_PIXELS) - score_lanes, 1)
         metrics = list(host.frame)
-        self._paged = len(metrics) > room
-        if self._paged and event:
-            metrics = list(dict.fromkeys([*event.contributions.index[:room], *metrics]))
+        first = [metric for metric in self._state.settings.pinned if metric in host.frame]
+        if len(metrics) > room:
+            first += list(event.contributions.index[:room]) if event else []
+            first += self._state.fitted.model.channels_ if self._state.fitted else []
+        metrics = list(dict.fromkeys([*first, *metrics]))
         page = min(self._page, (len(metrics) - 1) // room)
         shown = metrics[page * room :][:room]
-        self._slots.show("lanes", page=page, first=page * room, count=len(shown), total=len(metrics))
+        n_peers = host.peers.count if self._state.judgement else 0
+        self._slots.show(
+            "lanes", n_peers=n_peers, page=page, first=page * room, count=len(shown), total=len(metrics)
+        )
 
         n_lanes = min(len(metrics), room)
         per_pixel = (n_lanes + score_lanes) / max(height - above, 1)
@@ -91,7 +116,10 @@ class Timeline:
 
     def _draw(self) -> None:
         if self._state.host:
-            self._ticks = self._lanes.draw(self._lay_out(), self._visible())
+            peers = (
+                self._state.host.peers if self._state.judgement else None
+            )  # found by then, off this thread
+            self._ticks = self._lanes.draw(self._lay_out(), self._visible(), peers)
             self._draw_ribbon()
             self._draw_score()
 

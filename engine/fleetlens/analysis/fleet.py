@@ -16,9 +16,11 @@ from fleetlens.analysis.identity import Stamps, key_of, stamps_of
 from fleetlens.arrays import Integers
 from fleetlens.compute import map_chunks
 from fleetlens.fleet import Fleet
+from fleetlens.triage.categories import Category
 from fleetlens.triage.explanations import Explainer
 from fleetlens.triage.findings import MOST_FINDINGS, examine
 from fleetlens.triage.results import Examination
+from fleetlens.triage.roles import roles_of
 from fleetlens.yading import Yading
 
 _MOST_KEPT = 8  # answers of each kind
@@ -63,6 +65,10 @@ class FleetAnalysis:
     @cached_property
     def stamps(self) -> Stamps:
         return stamps_of(self.fleet.ids)
+
+    @cached_property
+    def roles(self) -> Category:
+        return roles_of(self.fleet.ids, self.explainer.categories)
 
     def key_of(self, rows: Integers) -> str:
         return key_of(self.stamps[rows])

@@ -65,12 +65,24 @@ def key_changes(earlier: Iterable[Trace], later: Iterable[Trace]) -> KeyChanges:
     return [(keys[each.number], each.key) for each in later if each.number in keys]
 
 
+def _overlaps(labels: Integers, earlier_labels: Integers, n_earlier: int) -> Integers:
+    """How many things have each label and each earlier one, (labels, earlier labels)."""
+    n_now, both = labels.max(initial=-1) + 1, (labels >= 0) & (earlier_labels >= 0)
+    pairs = labels[both].astype(np.int64) * n_earlier + earlier_labels[both]
+    return np.bincount(pairs, minlength=n_now * n_earlier).reshape(n_now, n_earlier)
+
+
+def mostly_the_same(labels: Integers, earlier_labels: Integers, n_earlier: int) -> dict[int, int]:
+    """The labels that share over half of their things with an earlier one, and over half of its things."""
+    overlaps = _overlaps(labels, earlier_labels, n_earlier)
+    sizes, earlier = np.bincount(labels + 1)[1:], np.bincount(earlier_labels + 1, minlength=n_earlier + 1)[1:]
+    return {int(new): int(old) for new, old in np.argwhere(2 * overlaps > np.maximum.outer(sizes, earlier))}
+
+
 def carry_over(labels: Integers, earlier_labels: Integers, earlier_numbers: list[int]) -> list[int]:
     """A number for each label: that of the earlier label it overlaps most, or else the lowest free one."""
     n_now, n_earlier = labels.max(initial=-1) + 1, len(earlier_numbers)
-    both = (labels >= 0) & (earlier_labels >= 0)
-    pairs = labels[both].astype(np.int64) * n_earlier + earlier_labels[both]
-    overlaps = np.bincount(pairs, minlength=n_now * n_earlier)
+    overlaps = _overlaps(labels, earlier_labels, n_earlier).ravel()
     numbers: dict[int, int] = {}
     for pair in np.argsort(-overlaps, kind="stable")[: np.count_nonzero(overlaps)]:
         label, earlier = divmod(int(pair), n_earlier)

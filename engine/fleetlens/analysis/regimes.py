@@ -7,18 +7,29 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+from msgspec import structs
 
-from fleetlens.analysis.identity import Stamps, Trace, carry_over, recognise, stamps_of, trace
+from fleetlens.analysis.fleet import FleetAnalysis
+from fleetlens.analysis.identity import (
+    Stamps,
+    Trace,
+    carry_over,
+    mostly_the_same,
+    recognise,
+    stamps_of,
+    trace,
+)
+from fleetlens.analysis.peers import Peers
+from fleetlens.analysis.rollouts import Rollout, find_rollout
 from fleetlens.anomaly.review import Review, review
 from fleetlens.arrays import Integers
 from fleetlens.fleet import Fleet
 from fleetlens.series.profiles import without_offsets
-from fleetlens.series.runs import staircase
 from fleetlens.series.sampling import evenly
 from fleetlens.text.regimes import NO_ORDER
 from fleetlens.ticc import Ticc
 
-_MOST_MEMBERS, _MOST_ROWS = 150, 200_000
+_MOST_MEMBERS, _MOST_ROWS, _MOST_CELLS = 150, 200_000, 10_000_000
 
 
 @dataclass(frozen=True)
@@ -26,9 +37,14 @@ class RegimeSettings:
     """The options of `Ticc` that the user can set."""
 
     n_regimes: int | Literal["auto", "quick"] = "auto"
-    window: int = 5
+    window: int | Literal["auto"] = "auto"
     sparsity: float | Literal["auto"] = "auto"
     switch_penalty: float | Literal["auto"] = "auto"
+    pinned: tuple[str, ...] = ()
+
+    def automatic(self) -> RegimeSettings:
+        """With only what the choice of the number of regimes depends on."""
+        return RegimeSettings(window=self.window, pinned=self.pinned)
 
     def unpenalised(self) -> RegimeSettings:
         return replace(self, sparsity="auto", switch_penalty="auto")
@@ -38,7 +54,7 @@ class RegimeSettings:
 class Host:
     """One host or, with ``members``, several end to end in ``frame``."""
 
-    fleet: Fleet
+    analysis: FleetAnalysis
     name: str
     frame: pd.DataFrame
     members: tuple[str, ...] = ()
@@ -47,6 +63,14 @@ class Host:
     def __post_init__(self) -> None:
         if not self.fleet.ordered:
             raise ValueError(NO_ORDER)
+
+    @property
+    def fleet(self) -> Fleet:
+        return self.analysis.fleet
+
+    @cached_property
+    def peers(self) -> Peers:
+        return Peers(self.analysis, self.name)
 
     @cached_property
     def stamps(self) -> Stamps:
@@ -68,6 +92,8 @@ class Regimes:
     labels: Integers
     traces: tuple[Trace, ...]  # of each label
     graphs: list[Graph]
+    rollout: Rollout | None  # of a group
+    anchor: Regimes | None  # the host's first settled fit, which gave these their numbers; None for itself
     preview: bool = False
 
     @property
@@ -109,30 +135,33 @@ class OpenHost(NamedTuple):
 
     def regimes(self) -> Regimes:
         host, settings, _, fitted = self
-        return fitted or refit(host, settings, fit_model(host, RegimeSettings(window=settings.window)), None)
+        return fitted or refit(host, settings, fit_model(host, settings.automatic()), None)
 
 
 class RegimeEntries(NamedTuple):
-    number: int  # of the regime that is rolled out
-    entries: dict[str, int | None]  # the step at which each member entered it, if it did
+    number: int | None  # of the regime that is rolled out, if the regimes show the change
+    entries: dict[str, int | None]  # the step at which each member changed, if it did
 
 
-def one_host(fleet: Fleet, name: str) -> Host:
-    return Host(fleet, name, fleet.host(name))
+def one_host(analysis: FleetAnalysis, name: str) -> Host:
+    return Host(analysis, name, analysis.fleet.host(name))
 
 
-def hosts_end_to_end(fleet: Fleet, rows: Integers, title: str) -> Host:
+def hosts_end_to_end(analysis: FleetAnalysis, rows: Integers, title: str) -> Host:
     """Several hosts for one shared model: all of them, or as many as a screen and a quick fit can take."""
-    shown = evenly(rows, int(np.clip(_MOST_ROWS // len(fleet.times), 2, _MOST_MEMBERS)))
+    fleet = analysis.fleet
+    most_rows = min(_MOST_ROWS, _MOST_CELLS // len(fleet.metrics))
+    shown = evenly(rows, int(np.clip(most_rows // len(fleet.times), 2, _MOST_MEMBERS)))
     frame = pd.DataFrame(
         {metric: without_offsets(fleet.values(metric)[shown]).ravel() for metric in fleet.metrics}
     )
-    return Host(fleet, title, frame, tuple(fleet.ids[shown]), len(rows))
+    return Host(analysis, title, frame, tuple(fleet.ids[shown]), len(rows))
 
 
 def fit_model(host: Host, settings: RegimeSettings) -> Ticc:
     lengths = [len(host.fleet.times)] * max(len(host.members), 1)
-    return Ticc(**vars(settings)).fit(host.frame, lengths=lengths)
+    pinned = [name for name in settings.pinned if name in host.frame]  # a link may be to other data
+    return Ticc(**vars(settings)).set_params(pinned=pinned).fit(host.frame, lengths=lengths)
 
 
 def refit(
@@ -144,7 +173,8 @@ def refit(
 ) -> Regimes:
     """Fit afresh as the sliders ask. ``chosen`` is the wholly automatic fit for this window, if known.
 
-    The regimes take their numbers from an ``earlier`` fit, or else from a link's ``traces``.
+    The host's first settled fit, which ``earlier`` leads to, gives all others their numbers, so those do not
+    depend on the path. It takes its own from a link's ``traces``.
     """
     centre = settings.unpenalised()
     if centre.n_regimes == "auto" and chosen:
@@ -160,11 +190,12 @@ def refit(
         # The sliders shape the regimes; they do not reopen the choice of how many there are.
         n_regimes = automatic.n_regimes_ if settings.n_regimes == "auto" else settings.n_regimes
         model = fit_model(host, replace(settings, n_regimes=n_regimes))
-    if earlier and not earlier.provisional:
-        numbers = carry_over(model.labels_, earlier.labels, earlier.numbers)
+    anchor = (earlier.anchor or earlier) if earlier and not earlier.provisional else None
+    if anchor:
+        numbers = carry_over(model.labels_, anchor.labels, anchor.numbers)
     else:
         numbers = recognise(model.labels_, model.n_regimes_, host.stamps, traces)
-    return _described(host, settings, automatic, model, numbers)
+    return _described(host, settings, automatic, model, numbers, anchor)
 
 
 def fit(host: Host, settings: RegimeSettings) -> Regimes:
@@ -174,10 +205,26 @@ def fit(host: Host, settings: RegimeSettings) -> Regimes:
 
 
 def _described(
-    host: Host, settings: RegimeSettings, automatic: Ticc, model: Ticc, numbers: list[int]
+    host: Host,
+    settings: RegimeSettings,
+    automatic: Ticc,
+    model: Ticc,
+    numbers: list[int],
+    anchor: Regimes | None = None,
 ) -> Regimes:
-    traces = tuple(trace(number, host.stamps[model.labels_ == label]) for label, number in enumerate(numbers))
-    return Regimes(settings, automatic, model, model.labels_, traces, _graphs(model))
+    labels, rolled_out = model.labels_, None
+    traces = [trace(number, host.stamps[labels == label]) for label, number in enumerate(numbers)]
+    if anchor:  # A regime that is mostly one of the anchor's has its key, and so its name.
+        for label, same in mostly_the_same(labels, anchor.labels, len(anchor.traces)).items():
+            traces[label] = structs.replace(traces[label], key=anchor.traces[same].key)
+    if n_hosts := len(host.members):
+        values = (
+            host.frame[model.channels_]
+            .to_numpy()
+            .reshape(n_hosts, len(host.fleet.times), len(model.channels_))
+        )
+        rolled_out = find_rollout(values, labels.reshape(n_hosts, -1))
+    return Regimes(settings, automatic, model, labels, tuple(traces), _graphs(model), rolled_out, anchor)
 
 
 def preview(fitted: Regimes, settings: RegimeSettings) -> Regimes:
@@ -194,15 +241,16 @@ def preview(fitted: Regimes, settings: RegimeSettings) -> Regimes:
 
 
 def judge(host: Host, regimes: Regimes, reference: slice | None = None) -> Judgement:
-    return Judgement(host, regimes, reference, review(host.frame, regimes.model, reference))
+    found = review(host.frame, regimes.model, reference)
+    return Judgement(host, regimes, reference, found._replace(events=host.peers.in_view_of(found.events)))
 
 
 def rollout(group: Host, regimes: Regimes) -> RegimeEntries:
-    labels = regimes.labels.reshape(len(group.members), -1)
-    order, latest = staircase(labels)
-    inside = labels == latest
-    entries = {group.members[row]: int(inside[row].argmax()) if inside[row].any() else None for row in order}
-    return RegimeEntries(regimes.numbers[latest], entries)
+    found = regimes.rollout
+    assert found
+    steps = [step if step < len(group.fleet.times) else None for step in found.entries.tolist()]
+    entries = {group.members[row]: steps[row] for row in found.order}
+    return RegimeEntries(None if found.label is None else regimes.numbers[found.label], entries)
 
 
 def _graphs(model: Ticc) -> list[Graph]:

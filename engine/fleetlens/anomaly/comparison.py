@@ -5,16 +5,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from fleetlens.anomaly.baseline import modelled_columns
 from fleetlens.anomaly.moments import robust_moments
 from fleetlens.anomaly.tables import learn_scale
 from fleetlens.compute import serial_blas
 from fleetlens.series.gaps import nan_for_missing
 from fleetlens.series.sampling import evenly
-from fleetlens.series.scale import medians
+from fleetlens.series.scale import medians, percentiles, spreads
 from fleetlens.ticc import Ticc
 from fleetlens.ticc.graph import partial_correlations
 
 _ROWS_SAMPLED = 5_000
+_LEAST_SPREAD = 0.1
 _LEAST_STRENGTH = 0.2
 _LEAST_LAGGED_STRENGTH = 0.1
 _STANDARD_ERRORS = 4
@@ -23,7 +25,9 @@ _REMNANT = 1 / 3
 
 
 class Comparison(NamedTuple):
-    levels: pd.DataFrame  # by metric: the medians `first` and `second`, and the `shift` in spreads
+    levels: (
+        pd.DataFrame
+    )  # by metric: medians `first` and `second`, `shift` in spreads, the spread's `widening`
     gained: pd.DataFrame  # `source`, `target`, `lag` and `strength` in the second regime
     lost: pd.DataFrame  # the same in the first
 
@@ -49,17 +53,26 @@ def compare_regimes(frame: pd.DataFrame, regimes: Ticc, first: int, second: int)
     for label, sample in zip((first, second), samples, strict=True):
         if not len(sample):
             raise ValueError(f"Regime {label} has no rows to compare.")
-    scale = learn_scale(np.vstack(samples), robust=True)
+    scale, modelled = learn_scale(np.vstack(samples), robust=True), modelled_columns(regimes, frame.columns)
+    scaled = [scale.apply(sample) for sample in samples]
     with serial_blas():
-        before, after = (portray(scale.apply(sample)) for sample in samples)
-    middles = [nan_for_missing(sample) for sample in samples]
-    one, two = (np.where(np.isnan(rows).all(axis=0), np.nan, medians(rows)) for rows in middles)
-    shift = np.where(np.isnan(one - two) | (one == two), 0, shifts(before, after))
-    levels = pd.DataFrame({"first": one, "second": two, "shift": shift}, frame.columns)
+        before, after = (portray(rows[:, modelled]) for rows in scaled)
+    one, two = (percentiles(nan_for_missing(sample), [0.5])[0] for sample in samples)
+    # A metric that is not modelled has its median and the deviation about that.
+    means = np.array([medians(rows) for rows in scaled])
+    widths = np.array(
+        [spreads(rows - mean) + _LEAST_SPREAD for rows, mean in zip(scaled, means, strict=True)]
+    )
+    means[:, modelled], widths[:, modelled] = (before.mean, after.mean), (before.spread, after.spread)
+    shift = np.where(
+        np.isnan(one - two) | (one == two), 0, (means[1] - means[0]) / np.sqrt(np.mean(widths**2, axis=0))
+    )
+    widening = np.where(np.isnan(one - two), 1, widths[1] / widths[0])
+    levels = pd.DataFrame({"first": one, "second": two, "shift": shift, "widening": widening}, frame.columns)
     return Comparison(
         levels.sort_values("shift", key=abs, ascending=False, kind="stable"),
-        _edges_only_in(after, graphs[1], before, graphs[0], frame.columns),
-        _edges_only_in(before, graphs[0], after, graphs[1], frame.columns),
+        _edges_only_in(after, graphs[1], before, graphs[0], frame.columns[modelled]),
+        _edges_only_in(before, graphs[0], after, graphs[1], frame.columns[modelled]),
     )
 
 
@@ -75,11 +88,6 @@ def portray(values: np.ndarray) -> Portrait:
     mean, covariance, usual, _ = robust_moments(evenly(values, _ROWS_SAMPLED))
     links = partial_correlations(np.linalg.inv(covariance))
     return Portrait(mean, np.sqrt(covariance.diagonal()), links, usual.sum())
-
-
-def shifts(before: Portrait, after: Portrait) -> np.ndarray:
-    """Each metric's move, in the two portraits' pooled spreads."""
-    return (after.mean - before.mean) / np.sqrt((before.spread**2 + after.spread**2) / 2)
 
 
 def links_only_in(one: Portrait, other: Portrait) -> list[tuple[int, int]]:

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 import fleetlens as fl
+from fleetlens.analysis.fleet import FleetAnalysis
 from fleetlens.analysis.regimes import RegimeSettings, fit, judge, one_host
 from fleetlens.series.runs import runs
 from fleetlens.text.lists import listing, printable
 from fleetlens.text.numbers import counted, number, percent
-from fleetlens.text.regimes import STILL_FALLING, regime_name, strongest_dependencies
+from fleetlens.text.regimes import STILL_FALLING, regime_name, set_aside_summary, strongest_dependencies
 from fleetlens.text.times import moment, steps_between, stretch
 from fleetlens_app.cli.arguments import source_of
 from fleetlens_app.cli.commands.output import Output, json_time, table
@@ -20,16 +21,21 @@ from fleetlens_app.cli.commands.segment_all import segment_all
 
 def run(arguments: Namespace) -> Output:
     settings = RegimeSettings(
-        arguments.regimes, arguments.window, arguments.sparsity, arguments.switch_penalty
+        arguments.regimes,
+        arguments.window,
+        arguments.sparsity,
+        arguments.switch_penalty,
+        tuple(arguments.pin),
     )
     if arguments.all_hosts:
         return segment_all(arguments, fl.Ticc(**vars(settings)))
     if arguments.scheduler is not None:
         raise ValueError("--scheduler spreads hosts over workers, so it needs --all-hosts.")
     fleet = _read(arguments)
-    host = one_host(fleet, arguments.host or fleet.ids[0])
-    fitted = fit(host, settings)
-    events = judge(host, fitted, steps_between(fleet, arguments.normal)).review.events
+    host = one_host(FleetAnalysis(fleet), arguments.host or fleet.ids[0])
+    fitted = fit(host, replace(settings, pinned=tuple(fleet.metric(name).name for name in settings.pinned)))
+    review = judge(host, fitted, steps_between(fleet, arguments.normal)).review
+    events = review.events
     model, graphs = fitted.model, [graph.edges for graph in fitted.graphs]
     stretches = list(zip(*runs(model.labels_), strict=True))
 
@@ -46,7 +52,7 @@ def run(arguments: Namespace) -> Output:
         f"{host.name}: {counted(model.n_regimes_, 'regime')} in {counted(len(fleet.times), 'step')} "
         f"(β {number(model.switch_penalty_)}, λ {number(model.sparsity_)}{zone})"
     )
-    notes = [f"{channel} was set aside: {reason}." for channel, reason in model.set_aside_.items()]
+    notes = [set_aside_summary(model.set_aside_, len(model.channels_))] if model.set_aside_ else []
     notes += [] if model.converged_ else ["The fit did not converge."]
     choice = model.selection_
     notes += [STILL_FALLING] if choice and choice.still_falling else []
@@ -65,9 +71,12 @@ def run(arguments: Namespace) -> Output:
         table(timeline, [2]),
         table(unusual, [0]) if events else "Nothing unusual.",
     ]
+    if review.n_events > len(events):
+        parts.append(f"These are the worst {len(events)} of {review.n_events:,} events.")
     data = {
         "host": host.name,
         "n_regimes": model.n_regimes_,
+        "window": model.window_,
         "switch_penalty": model.switch_penalty_,
         "sparsity": model.sparsity_,
         "converged": bool(model.converged_),
@@ -79,6 +88,7 @@ def run(arguments: Namespace) -> Output:
         ],
         "graphs": [graph.to_dict("records") for graph in graphs],
         "cc_waic": choice and choice.scores["cc_waic"].to_dict(),
+        "n_events": review.n_events,
         "events": [
             {
                 "start": json_time(fleet, event.start),
