@@ -13,6 +13,7 @@ from fleetlens.anomaly.review import review
 from fleetlens_datasets.anomalies import make_anomalies
 from fleetlens_datasets.regimes import make_regimes
 from support.regimes import stack_windows, with_borrowed_rows
+from support.servers import against_the_week_before, event_scores, server, server_names
 
 HOSTS = {
     "correlations differ": {},
@@ -100,31 +101,46 @@ def test_borrowed_rows_where_regimes_overlap(record, host, lags):
     assert false_events <= 1
 
 
-def test_real_server(record, reference_data):
-    train, test = (
-        pd.read_parquet(reference_data / f"anomalies/asd/omi-1_{p}.parquet") for p in ("train", "test")
-    )
-    train, truth = train.drop(columns="label"), test.pop("label")
-    lengths = truth.groupby(truth.diff().ne(0).cumsum()).transform("sum")
-    detector = ContextualDetector().fit(train)
-    scores = {
-        "ours": detector.anomaly_scores(test),
-        "plain": SubspaceDetector().fit(train).anomaly_scores(test),
-        "chance": np.zeros(len(test)),
-    }
+@pytest.mark.parametrize("has_training_data", [True, False], ids=["trained", "against itself"])
+def test_real_servers(record, reference_data, has_training_data):
+    rows, leads = {}, []
+    for name in server_names(reference_data):
+        each = server(reference_data, name)
+        if has_training_data:
+            detector = ContextualDetector().fit(each.train)
+            ours, events = detector.anomaly_scores(each.test), detector.events(each.test)
+        else:
+            ours, events, *_ = review(each.test, Ticc().fit(each.test))
+        plain = (
+            SubspaceDetector().fit(each.train if has_training_data else each.test).anomaly_scores(each.test)
+        )
+        scores = {"ours": ours, "one_subspace": plain, "week_before": against_the_week_before(each)}
+        found, right, is_lead_right = event_scores(each, events)
+        leads += is_lead_right
+        precisions = {
+            method: average_precision_score(each.truth, each_score) for method, each_score in scores.items()
+        }
+        rows[name] = precisions | {"chance": each.truth.mean(), "found": found, "right": right}
+    table, mode = pd.DataFrame(rows).T, "trained" if has_training_data else "against themselves"
+    by_set = table.groupby(lambda name: name[:3].upper()).mean()
+    for name, figures in by_set.iloc[:, :4].iterrows():
+        record(f"{name} servers, {mode}, average precision", **figures)
+    found, right = table["found"].mean(), table["right"].mean()
+    record(f"Real servers, {mode}, events", incidents_found=found, right=right, leading_metric=np.mean(leads))
+    assert (by_set["ours"] > by_set["one_subspace"]).all()
+    if has_training_data:
+        assert (by_set["ours"] >= [0.5, 0.58]).all()
+        assert (np.array([found, right, np.mean(leads)]) >= [0.6, 0.4, 0.75]).all()
 
-    def measured(measure, rows=slice(None)):
-        return {name: measure(truth[rows], values[rows]) for name, values in scores.items()}
 
-    auc, precision = measured(roc_auc_score), measured(average_precision_score)
-    record("ASD, ROC AUC", **auc)
-    record("ASD, average precision", **precision)
-    record("ASD, ROC AUC on the 2 long anomalies", **measured(roc_auc_score, ~lengths.between(1, 100)))
-    record("ASD, ROC AUC on the 5 short anomalies", **measured(roc_auc_score, lengths <= 100))
-    hits = [truth[event.start : event.stop].any() for event in detector.events(test)]
-    record("ASD, events", reported=len(hits), overlapping_an_anomaly=sum(hits))
-    assert auc["ours"] >= 0.7
-    assert precision["ours"] > max(precision["plain"], 2 * precision["chance"])
+def test_tennessee_eastman(record, reference_data):
+    def run(name):
+        return pd.read_parquet(reference_data / f"anomalies/tep/{name}.parquet").drop(columns="label")
+
+    detector = ContextualDetector().fit(run("d00_train"))
+    clean, *faulty = (detector.is_anomalous(run(f"d{fault:02}_te")) for fault in range(22))
+    record("Tennessee Eastman, rows flagged", clean=clean.mean(), faulty=np.mean(faulty, axis=0)[160:].mean())
+    assert clean.mean() < 0.1 < 0.8 < np.mean(faulty, axis=0)[160:].mean()
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -1,3 +1,5 @@
+import numpy as np
+import pandas as pd
 import pytest
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
@@ -44,3 +46,12 @@ def test_subspace_beside_scikit_learn(record):
     peer = seconds(by_scikit_learn)
     record("Subspace detector, fit and score 1,000,000 × 10", ours=ours, scikit_learn=peer)
     assert ours <= peer
+
+
+@pytest.mark.parametrize(("rows", "metrics", "target"), [(288, 30, 1), (1_440, 5_000, 10)])
+def test_a_wide_host(record, rows, metrics, target):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(rows, metrics)))
+    frame.iloc[rows // 2 :, :30] += 10
+    ours = seconds(lambda: review(frame, Ticc().fit(frame)))
+    record(f"Regimes and review of a host, {rows:,} × {metrics:,}", ours=ours)
+    assert ours <= target

@@ -1,11 +1,14 @@
 """TICC at default settings, restarts included, beside fast-ticc on the same series."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 from fleetlens import Ticc, progress
 from fleetlens_datasets.regimes import make_regimes
 from support.regimes import fit_fast_ticc, macro_f1
+from support.servers import server
 from support.timing import seconds
 
 
@@ -39,6 +42,15 @@ def test_a_provisional_number_of_regimes(record):
     values, model = five_regimes(10_000, 10, 5).values, Ticc(n_regimes="quick")
     record("TICC, 10,000 × 10, K provisional", ours=seconds(lambda: model.fit(values)))
     assert model.n_regimes_ == 5
+
+
+@pytest.mark.parametrize("name", ["machine-1-6", "machine-2-1", "machine-2-7", "machine-3-3"])
+def test_choosing_the_number_of_regimes_on_a_real_server(record, reference_data, name):
+    frame = server(reference_data, f"smd/{name}").train
+    first, chosen = (seconds(partial(Ticc(n_regimes=k).fit, frame)) for k in ("quick", "auto"))
+    record(f"TICC, {name}, {len(frame):,} × 38", provisional=first, chosen=chosen)
+    assert first <= 1
+    assert chosen <= 6
 
 
 def test_new_switch_penalty(record):

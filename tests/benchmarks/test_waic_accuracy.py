@@ -35,7 +35,7 @@ def ticc_choices(values, window=5):
 
 def bic(values, model):
     """Of a Gaussian autoregression in each regime, and the labels as a Markov chain."""
-    windows, labels = rows_of(values, model.window - 1).windows, model.labels_[model.window - 1 :]
+    windows, labels = rows_of(values, model.window_ - 1).windows, model.labels_[model.window_ - 1 :]
     n, k = values.shape[1], model.n_regimes_
     counts = pd.crosstab(labels[:-1], labels[1:]).to_numpy()
     deviance = -2 * xlogy(counts, counts / counts.sum(axis=1, keepdims=True)).sum()

@@ -21,7 +21,7 @@ class Lanes:
         self._lines, self._names = Columns("lanes", "x", "y"), Columns("lane-names", "y", "text")
         self._readout = Columns("readout", "x")
         self._band = Columns("peer-band", "x", "y")
-        plot.patch("x", "y", source=self._band.source, color=NEUTRAL, fill_alpha=0.25, line_color=None)
+        plot.patch("x", "y", source=self._band.source, color=NEUTRAL, fill_alpha=0.35, line_color=None)
         plot.line("x", "y", source=self._lines.source, line_alpha=0.8).glyph.tags = INK
         font = {"text_font_size": "11.5px", "text_font_style": "bold", "tags": INK}
         plot.add_layout(

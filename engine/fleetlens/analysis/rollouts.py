@@ -73,7 +73,7 @@ def _own_steps(values: np.ndarray) -> np.ndarray:
         return entries
     typical = np.median(own[movers, clear[movers].argmax(axis=1)], axis=0)
     along = contrasts @ typical / (typical @ typical + 1e-300)
-    along = np.minimum(along, along - np.quantile(along, _UNMOVED, axis=0, method="lower"))
+    along -= np.clip(0, *np.quantile(along, [_UNMOVED, 1 - _UNMOVED], axis=0, method="nearest"))
     peaks = (along > 0.7) & (along == maximum_filter1d(along, 2 * _SPAN + 1))
     return np.where(peaks.any(axis=1), peaks.argmax(axis=1) + _SPAN, steps)
 

@@ -16,7 +16,7 @@ from fleetlens.series.scale import medians
 _CELLS_A_TASK = 100_000
 _ROWS_SAMPLED = 20_000
 # Neighbours count for a row by two fading memories of so many rows: one finds its edges, one its bulk.
-_MEMORIES = (1.5, 6)
+_MEMORIES, _PADDING = (1.5, 6), 40
 # On the host's scale, a smaller spread is immaterial. Gaussian noise stays under these peaks.
 _LEAST_SPREAD, _LEAST_PEAKS = 0.05, [[24.0], [10.0]]
 
@@ -122,8 +122,8 @@ def _eroded(band: np.ndarray, width: int) -> np.ndarray:
 
 def _smoothed(energies: np.ndarray) -> np.ndarray:
     """A geometric mean of each row and its neighbours, so that lasting trouble outranks a spike."""
-    logs = np.log(energies + np.float32(0.01))
+    logs = np.pad(np.log(energies + np.float32(0.01)), _PADDING, "symmetric")
     means = [
         lfilter([1 / rows], [1, 1 / rows - 1], logs[::way])[::way] for rows in _MEMORIES for way in (1, -1)
     ]
-    return np.exp(np.mean(means, axis=0)).astype(np.float32)
+    return np.exp(np.mean(means, axis=0)[_PADDING:-_PADDING]).astype(np.float32)
