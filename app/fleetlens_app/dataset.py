@@ -26,6 +26,6 @@ def load(source: Source, earlier: Fleet | None = None) -> Dataset:
     with _loading.setdefault(key, threading.Lock()):
         dataset = _loaded[key] = _loaded.get(key) or Dataset(source, earlier)
         dataset.digest  # noqa: B018 (every link holds it, and the event loop must not wait for it)
-    if not source.upload:
+    if not (source.upload or source.joined):
         _latest.append(dataset)
     return dataset

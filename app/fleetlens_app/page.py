@@ -11,6 +11,7 @@ from fleetlens_app.views.callback_queue import CallbackQueue
 from fleetlens_app.views.data_dialog import DataDialog
 from fleetlens_app.views.diagnostics import Diagnostics
 from fleetlens_app.views.events import Events
+from fleetlens_app.views.evidence import EvidencePanel
 from fleetlens_app.views.findings import Findings
 from fleetlens_app.views.fleet_map import FleetMap
 from fleetlens_app.views.graphs import Graphs
@@ -37,6 +38,7 @@ _HTML_VIEWS = (
     Handover,
     Findings,
     Groups,
+    EvidencePanel,
     MemberTable,
     RegimeControls,
     RegimeDetails,

@@ -7,11 +7,13 @@ from urllib.parse import quote
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from fleetlens.export.colours import colour
 from fleetlens.series.pixels import envelope
 from fleetlens.text import numbers, regimes, times
 from fleetlens.text.lists import capitalised, listing
 from fleetlens.text.numbers import counted
-from fleetlens_app.palette import colour, selection_colour
+from fleetlens_app.advice import with_controls
+from fleetlens_app.palette import selection_colour
 
 STATIC = Path(__file__).parent / "static"
 STYLE = (STATIC / "console.css").read_text(encoding="utf-8")
@@ -56,6 +58,7 @@ _templates = Environment(
 )
 _templates.filters.update(
     counted=counted,
+    with_controls=with_controls,
     capitalised=capitalised,
     plural="{}s".format,
     dependency=regimes.dependency,

@@ -36,6 +36,7 @@ class Source:
     demo: str = "rack"
     at: str | None = None  # an alert's time, as it was typed
     upload: Folder | None = field(default=None, repr=False)  # keeps uploaded files on the disk
+    joined: Folder | None = field(default=None, repr=False)  # the same for an inventory that came later
 
     def read(self, earlier: Fleet | None = None) -> Fleet:
         """What an ``earlier`` load fetched from Prometheus is not asked for again."""
@@ -62,7 +63,12 @@ class Source:
         if not self.paths:
             from fleetlens_datasets.demos import DEMOS
 
-            return DEMOS[self.demo]().fleet
+            fleet = DEMOS[self.demo]().fleet
+            if self.joined:
+                from fleetlens.io.reader import with_inventory
+
+                return with_inventory(fleet, self.options)
+            return fleet
         from fleetlens.io import read
 
         return read(list(self.paths), **self.options)

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from fleetlens.fleet import Fleet as Fleet
     from fleetlens.io import read as read
     from fleetlens.io.prometheus.client import read_prometheus as read_prometheus
+    from fleetlens.plotting import plot as plot
     from fleetlens.ticc import Ticc as Ticc
     from fleetlens.triage.explanations import explain as explain
     from fleetlens.triage.findings import find as find
@@ -26,6 +27,7 @@ _MODULES = {
     "cc_waic": "waic",
     "explain": "triage.explanations",
     "find": "triage.findings",
+    "plot": "plotting",
     "read": "io",
     "read_prometheus": "io.prometheus.client",
     "segment_hosts": "analysis.segmenting",

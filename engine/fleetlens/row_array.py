@@ -34,10 +34,13 @@ class RowArray:
 
     @contextmanager
     def reduce(
-        self, function: Callable[[np.ndarray], Any], width: int, stage: str
+        self, function: Callable[..., Any], width: int, stage: str, others: Sequence[RowArray] = ()
     ) -> Iterator[tuple[RowArray, np.ndarray]]:
-        """``function``'s two results: float32 rows of ``width``, which stay in place, and a vector."""
-        reduced, vector = function(self.array)
+        """``function``'s two results: float32 rows of ``width``, which stay in place, and a vector.
+
+        It is given the same rows of this array and of the ``others``.
+        """
+        reduced, vector = function(self.array, *(other.array for other in others))
         yield RowArray(reduced), vector
 
     def summarise[Result](

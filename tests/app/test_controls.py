@@ -10,7 +10,7 @@ import pytest
 from fleetlens_app.cases.exports import EXPORTS
 from support.wanderer import Wanderer
 
-REFUSALS = ("too short for a window", "mark at least")
+REFUSALS = ("too short for a window", "mark at least", "stretch is empty")
 
 
 def gappy(rng):
@@ -57,7 +57,7 @@ def test_long_metric_names_are_told_apart_in_the_graphs(tmp_path):
     times = pd.date_range("2026-03-14", periods=100, freq="min", name="time")
     pd.DataFrame(np.random.default_rng(0).normal(size=(100, 4)), times, names).to_csv(tmp_path / "host.csv")
     labels = re.findall(r'text-anchor="\w+">(.*)</text>', Wanderer(tmp_path / "host.csv").html["graphs"])
-    assert labels == ["…anon_bytes", "…file_bytes", "requests_in_fli…", "cpu"]
+    assert labels == ["node_memory…anon", "node_memory…file", "requests_in…now", "cpu"]
 
 
 def test_a_cluster_names_the_neighbour_and_every_export_and_link_knows_its_nodes(tmp_path, monkeypatch):

@@ -20,6 +20,9 @@ _SLOTS = {
         "makeup",
         "radii_mode",
         "members",
+        "chronology",
+        "lower_tabs",
+        "evidence",
     ],
     "host": ["regime_controls", "reference", "lanes", "regime_count", "comparison", "events", "graphs"],
 }
@@ -72,6 +75,9 @@ class Wanderer:
         """Returns the error that the page then shows, if any."""
         self.session.jobs.error = ""
         self._channel._handle_msg({"action": action, "value": value})
+        return self.finish()
+
+    def finish(self):
         self._loop.finish(self.session.jobs)
         return self.session.jobs.error
 

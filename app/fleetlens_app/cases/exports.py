@@ -39,7 +39,7 @@ def export(
     if not selection:
         raise ValueError("One machine has no hosts to list or label.")
     if name.startswith("labels."):
-        table = label_table(selection.level, notes.names)
+        table = label_table(selection.level, notes.names, selection.mask)
         return spreadsheet_csv(table) if name == "labels.csv" else table.to_parquet(index=False)
     fleet, rows = selection.level.fleet, selection.rows
     return selector_for(fleet, rows).encode() if name == "selector.promql" else _host_list(fleet.ids[rows])
@@ -70,6 +70,8 @@ def markdown_summary(snapshot: dict[str, Any]) -> str:
         "\\\n".join(map(_plain, paragraph.strip().splitlines()))
         for paragraph in snapshot["notes"].split("\n\n")
     ]
+    if snapshot["selection"]:
+        parts += ["## Selection", _subject(snapshot["selection"])]
     if (findings := snapshot["findings"]) is not None:
         calm = _plain(
             f"{snapshot.get('verdict', 'Nothing unusual.')} {snapshot.get('checked') or ''}".strip()
@@ -80,8 +82,6 @@ def markdown_summary(snapshot: dict[str, Any]) -> str:
         events = (_plain("{when}, regime {regime}: {sentence}".format_map(event)) for event in host["events"])
         listed = "\n".join(f"- {event}" for event in events)
         parts += [f"## {_plain(host['name'])}", listed or _plain(host["rollout"] or "Nothing unusual.")]
-    if snapshot["selection"]:
-        parts += ["## Selection", _subject(snapshot["selection"])]
     parts += ["## Data", "\n".join(f"- {label}: {_plain(text)}" for label, text in snapshot["receipt"])]
     return "\n\n".join(filter(None, parts)) + "\n"
 
@@ -90,7 +90,9 @@ def _subject(subject: dict[str, Any]) -> str:
     member = subject.get("member", "host")
     lines = ["### " + _plain(": ".join(filter(None, [subject["name"], subject["title"]]))), ""]
     for row in subject["explanations"]:
-        others = counted(row["fine"], f"other {member}") if row["fine"] else f"no other {member}"
+        n_others = row["fine"] + (troubled := row.get("troubled", 0))
+        others = counted(n_others, f"other {member}") if n_others else f"no other {member}"
+        others += f", {troubled:,} of them in a finding" if troubled else ""
         counts = f"matches {row['matched']:,} of these {subject['n_hosts']:,}, and {others}"
         alike = f" Cannot be told apart from {_plain('; '.join(row['alike']))}." if row["alike"] else ""
         lines.append(f"- **{_plain(row['text'])}**: {counts}.{alike}")

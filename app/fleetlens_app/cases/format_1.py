@@ -108,7 +108,7 @@ def upgrade(old: OldView, analysis: FleetAnalysis) -> View:
                 numbers = dict(enumerate(each.number for each in level.groups))
                 return replace(level, pick=ByGroup(numbers.get(pick.label, pick.label)))
             case _Pick(by="lasso") if same:
-                return replace(level, pick=ByLasso(pick.xs, pick.ys))
+                return replace(level, pick=ByLasso(pick.xs, pick.ys, tamed=False))
             case _Pick(by="explanation") if same:
                 explained, _, whole = replay(analysis, [*path, picking(level, pick.of)])
                 if explained and whole and pick.rank < len(explained.explanations):

@@ -28,6 +28,7 @@ class SourceLink(Record, frozen=True):
     demo: str | None = None
     files: tuple[str, ...] = ()
     upload: str | None = None
+    joined: str | None = None  # an uploaded inventory
     queries: tuple[str, ...] | None = None
     last: str = Query.last
     end: str | None = None
@@ -71,6 +72,9 @@ def unpack(fragment: str) -> Any:
 
 
 def link_to(source: Source, allowed: AllowedSources) -> SourceLink:
+    if source.joined:
+        alone = replace(source, joined=None, options={**source.options, "inventory": None})
+        return msgspec.structs.replace(link_to(alone, allowed), joined=source.joined.token)
     options: Any = {name: value for name, value in source.options.items() if value is not None}
     if inventory := options.get("inventory"):
         options["inventory"] = allowed.name_of(inventory)
@@ -91,6 +95,10 @@ def link_to(source: Source, allowed: AllowedSources) -> SourceLink:
 
 def resolve(link: SourceLink, allowed: AllowedSources, user: str) -> Source:
     """The source that a link names, if this user may open it."""
+    if link.joined is not None:
+        source = resolve(msgspec.structs.replace(link, joined=None), allowed, user)
+        folder = uploads.find(link.joined, user)
+        return replace(source, options={**source.options, "inventory": folder.paths[0]}, joined=folder)
     inventory = (
         {"inventory": allowed.path_of(link.options["inventory"])} if "inventory" in link.options else {}
     )

@@ -11,7 +11,8 @@ from fleetlens.analysis import regimes
 from fleetlens.analysis.fleet import FleetAnalysis
 from fleetlens.analysis.levels import Level
 from fleetlens.analysis.regimes import Host, OpenHost, Regimes
-from fleetlens.analysis.selection import Selection
+from fleetlens.analysis.selection import Selection, heeding_findings
+from fleetlens.export.colours import colour
 from fleetlens.export.selector import promql_selector, selector_for
 from fleetlens.series.pixels import value_range
 from fleetlens.series.profiles import most_typical
@@ -23,11 +24,10 @@ from fleetlens.text.times import moments, stretch
 from fleetlens.triage.results import Finding
 from fleetlens_app.cases.links import Notes
 from fleetlens_app.dataset import Dataset
-from fleetlens_app.palette import colour
 from fleetlens_app.rendering import spark_line
 
 _LINES_DRAWN, _POINTS_DRAWN = 12, 500
-_EXPLANATION_COLUMNS = ["text", "matched", "fine", "unexplained", "alike"]
+_EXPLANATION_COLUMNS = ["text", "matched", "fine", "troubled", "unexplained", "alike"]
 _COMPARISONS = {"shape": "shape alone", "change": "change from baseline"}
 
 
@@ -40,10 +40,21 @@ def take_snapshot(
         host = OpenHost(regimes.one_host(dataset, dataset.fleet.ids[0]))
     listed = selection.listing.news if selection else []
     subjects = [
-        _subject(dataset.of(finding.fleet.member), finding.sentence, finding.metric, finding, notes)
+        _subject(
+            dataset.of(finding.fleet.member),
+            finding.sentence,
+            finding.metric,
+            finding._replace(
+                explanations=heeding_findings(
+                    dataset.of(finding.fleet.member), finding.explanations, finding.rows, listed
+                )
+            ),
+            notes,
+        )
         for finding in listed
+        if selection
     ]
-    is_listed = selection and any(finding is selection.finding for finding in listed)
+    is_listed = selection and listed and listed[0] is selection.finding
     return {
         "title": notes.title or ", ".join(receipt.sources),
         "notes": notes.text,

@@ -76,7 +76,9 @@ def build_parser() -> argparse.ArgumentParser:
     )
 
     cluster = command("cluster", "list the findings, and group the hosts")
-    cluster.add_argument("--metric", help="default: the first one")
+    cluster.add_argument(
+        "--metric", action="append", help="repeat it for several at once; default: the first"
+    )
     cluster.add_argument(
         "--compare", choices=["level", "shape", "change"], default="level", help="default: level"
     )

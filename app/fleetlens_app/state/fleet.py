@@ -7,9 +7,17 @@ from typing import Any
 
 import param
 
-from fleetlens.analysis.identity import key_changes
-from fleetlens.analysis.levels import group, whole_fleet
-from fleetlens.analysis.selection import Pick, Selection, narrow, regroup, select, select_finding
+from fleetlens.analysis.levels import Radii, group, same_groups, whole_fleet
+from fleetlens.analysis.selection import (
+    ByGroup,
+    Pick,
+    Selection,
+    narrow,
+    regroup,
+    select,
+    select_finding,
+    still_picked,
+)
 from fleetlens.triage.tracks import STAGE
 from fleetlens_app import marks
 from fleetlens_app.cases.format_1 import key_by_row
@@ -31,6 +39,8 @@ class FleetState(param.Parameterized):
         super().__init__()
         self._jobs, self._annotations = jobs, annotations
         self._queued: list[Callable[[], None]] = []  # for the selection or level that is on its way
+        self._radii: dict[tuple[str, object], Radii] = {}
+        self.param.watch(lambda event: self._radii.clear(), "analysis")
 
     def show(self, selection: Selection | None) -> None:
         """Put a selection, and its level, on screen in place of anything under way."""
@@ -38,13 +48,8 @@ class FleetState(param.Parameterized):
         level = selection and selection.level
         if selection:
             self._annotations.migrate(selection.level.scope.analysis.digest, _keys_since_format_1(selection))
-        if (
-            level
-            and (old := self.level)
-            and level.scope is old.scope
-            and level.settings.metrics == old.settings.metrics
-        ):
-            self._annotations.carry(key_changes(old.traces, level.traces))
+        if level and (old := self.level) and level is not old:
+            self._annotations.carry(same_groups(level, old))
         # Watchers run in this order: views set their axes by the level, then draw the selection.
         changes = {} if level is self.level else {"level": level, "settings": level and level.settings}
         self.param.update(**changes, selection=selection)
@@ -52,8 +57,11 @@ class FleetState(param.Parameterized):
     def regroup(self, **changes: Any) -> None:
         """Group the same hosts, or those that are on their way, with some settings changed."""
         selection = self.selection
-        recut = changes.keys() <= {"detail", "radii"}
-        settings = self.settings = replace(self.settings if recut else self.settings.uncut(), **changes)
+        settings = replace(self.settings, **changes)
+        # Radii are in the unit of one set of distances, and are there again with it.
+        self._radii[self.level.scope.key, self.settings.distances] = self.settings.radii
+        radii = changes.get("radii", self._radii.get((self.level.scope.key, settings.distances), "auto"))
+        settings = self.settings = replace(settings, radii=radii)
         if self._jobs.has("select") or self._jobs.has("drill"):
             self._queued.append(lambda: self.regroup(**changes))
             return
@@ -63,7 +71,8 @@ class FleetState(param.Parameterized):
     def drill(self, pick: Pick) -> None:
         """Group only the picked hosts."""
         level, settings = self.level, self.settings.uncut()
-        self._go("drill", lambda: select(group(narrow(level, pick), settings)), _GROUPING)
+        left = None if isinstance(pick, ByGroup) or pick == self.selection.pick else self.selection.pick
+        self._go("drill", lambda: select(group(narrow(level, pick, left), settings)), _GROUPING)
 
     def show_finding(self, identity: str) -> None:
         analysis, level = self.analysis, self.level
@@ -111,8 +120,13 @@ class FleetState(param.Parameterized):
     def climb(self, depth: int) -> None:
         """Go back up to a level of the path."""
         if depth + 1 < len(path := self.level.path):
-            level, came_from = path[depth], path[depth + 1].scope.pick
-            self._go("select", lambda: select(level, came_from))
+            level, scope = path[depth], path[depth + 1].scope
+            self._go(
+                "select",
+                lambda: select(
+                    level, scope.left if scope.left and still_picked(level, scope.left) else scope.pick
+                ),
+            )
 
     def select(self, pick: Pick) -> None:
         level, settings = self.level, self.settings
@@ -134,6 +148,7 @@ class FleetState(param.Parameterized):
 
     def _go(self, lane: str, work: Callable[[], Selection], title: str | None = None) -> None:
         self._queued = []
+        self._jobs.forget_error()
         self._jobs.submit(lane, work, self._arrive, title=title, abandoned=self.stay)
         self._jobs.drop(*_LANES - {lane})
 

@@ -65,7 +65,14 @@ class HostState(param.Parameterized):
             return None
         settings = self.fitted.settings if self.fitted else self.settings
         reference, event = (save_stretch(host.fleet, rows) for rows in (self._reference, self._event_rows))
-        return SavedHost(None if host.members else host.name, settings, reference, event, self._traces)
+        return SavedHost(
+            None if host.members else host.name,
+            settings,
+            reference,
+            event,
+            self._traces,
+            self.came_from and self.came_from[1],
+        )
 
     def to_hand_over(self) -> OpenHost | None:
         """The host on screen, unless it could not be fitted."""
@@ -79,6 +86,7 @@ class HostState(param.Parameterized):
             find_stretch(analysis.fleet, each) for each in (saved.reference, saved.event)
         )
         self._traces = saved.regimes
+        self.came_from = (selection, saved.group) if saved.group and selection else None
         self.refit(**vars(saved.settings))
 
     def close(self) -> None:

@@ -68,8 +68,8 @@ class Jobs(param.Parameterized):
         Without ``interrupt`` the lane's running job still delivers, so a dragged slider keeps drawing.
         """
         self._waiting[lane] = _Job(work, done, abandoned, failed, Status(title) if title else None)
-        if title and not self._delivering:  # only the user's own next step clears an error
-            self.error = ""
+        if title:
+            self.forget_error()
         if lane not in self._running:
             self._start(lane)
         elif interrupt:
@@ -86,6 +86,11 @@ class Jobs(param.Parameterized):
 
     def complain(self, message: str) -> None:
         self.error = message
+
+    def forget_error(self) -> None:
+        """Only the user's own next step clears an error."""
+        if not self._delivering:
+            self.error = ""
 
     def attempt(self, action: Callable[[], object]) -> None:
         """Do something on the loop, and tell the user if it fails."""

@@ -53,7 +53,33 @@ class Session(param.Parameterized):
     def reread(self, **options: Any) -> None:
         """Open the same source again, with some of the reader's options changed."""
         source = replace(self.source, options={**self.source.options, **options})
-        self._load(source, View(2, SourceLink(), notes=self.annotations.notes))
+        self._reload(source)
+
+    def _reload(self, source: Source) -> None:
+        """Read the same data another way. What is selected stays, as far as it is still there."""
+        same = self.dataset and self.dataset.source.paths[:1] == source.paths[:1] and not self.host.host
+        view = (
+            structs.replace(self.view(), digest=None)
+            if same
+            else View(2, SourceLink(), notes=self.annotations.notes)
+        )
+        self._load(source, view, changed=lambda news: None)
+
+    def take_upload(self, upload: Folder, *, is_inventory: bool) -> None:
+        """Open it, or join it to the data on screen."""
+        if is_inventory:
+            source = self.dataset.source
+            self._reload(
+                replace(source, options={**source.options, "inventory": upload.paths[0]}, joined=upload)
+            )
+        else:
+            self.open(Source(upload.paths, upload=upload))
+
+    def revisit(self, view: View | OldView) -> None:
+        """Go to an entry of this tab's own history. What was written since then stays."""
+        if isinstance(view, View) and self.dataset and view.digest == self.dataset.digest:
+            view = structs.replace(view, notes=self.annotations.notes)
+        self.restore(view)
 
     def refresh(self, *, quietly: bool = False) -> None:
         """Ask Prometheus for what is new, and show the same view of it. A quiet one may be put off."""
@@ -147,8 +173,7 @@ class Session(param.Parameterized):
     ) -> None:
         if self.dataset and self.annotations.notes not in (view.notes, Notes()):
             self.leaving_notes = True
-        if upload := dataset.source.upload:
-            self._uploads.add(upload)
+        self._uploads.update(filter(None, [dataset.source.upload, dataset.source.joined]))
         self.host.close()
         self.fleet.show(None)
         self.dataset, self.annotations.notes = dataset, view.notes

@@ -91,6 +91,7 @@ export function render({model}) {
   let uploading = []
   let linkTimer
   let following = false
+  let shown  // the latest view's link and depth
 
   function upload(files) {
     if (!files.length) return
@@ -143,7 +144,7 @@ export function render({model}) {
     upload([...event.dataTransfer.files])
   })
 
-  model.on("msg:custom", ({slots = {}, flags = {}, chunk, dialog, close, earlier, link, heard, download}) => {
+  model.on("msg:custom", ({slots = {}, flags = {}, chunk, dialog, close, earlier, link, depth, heard, download}) => {
     Object.assign(document.body.dataset, flags)
     for (const [name, html] of Object.entries(slots)) {
       for (const slot of document.querySelectorAll(`[data-slot="${name}"]`)) {
@@ -162,13 +163,20 @@ export function render({model}) {
     if (earlier && !following) {
       history.replaceState(null, "", "#" + earlier)
       history.pushState(null, "")
+      shown = undefined
     }
     if (link) {
+      // Each level down is an entry of its own, so that Back leads one level up.
+      if (!following && depth > shown?.depth) {
+        history.replaceState({depth: shown.depth}, "", "#" + shown.link)
+        history.pushState({depth}, "", "#" + link)
+      }
+      shown = {link, depth}
       following = false
       // Browsers limit how often the address may change, and notes change it with every key.
       clearTimeout(linkTimer)
       linkTimer = setTimeout(() => {
-        history.replaceState(null, "", "#" + link)
+        history.replaceState({depth}, "", "#" + link)
         drafts.dropUpTo(heard)
       }, 100)
     }
@@ -196,7 +204,7 @@ export function render({model}) {
     const link = new URL(newURL).hash.slice(1)
     clearTimeout(linkTimer)
     following = Boolean(link)
-    if (link) send("link", link)
+    if (link) send(history.state ? "revisit" : "link", link)
   })
   send("ready", location.hash.slice(1))
   for (const {action, value} of drafts.fromBeforeReload()) send(action, value)

@@ -7,6 +7,7 @@ from typing import Any
 from zoneinfo import available_timezones
 
 from fleetlens.io.options import ROLES
+from fleetlens.io.reader import is_inventory_of
 from fleetlens_app.cases.links import SourceLink, link_to, resolve
 from fleetlens_app.source import DEMO_TITLES, Source
 from fleetlens_app.state.session import Session
@@ -106,11 +107,18 @@ class DataDialog:
         transfer = Transfer(Folder([(file["name"], file["size"]) for file in files], self._session.user))
         self._transfer = weakref.ref(transfer)  # its job owns it, so a cancelled upload leaves no files
 
-        def receive() -> Source:
-            folder = transfer.receive(lambda chunk: jobs.post(lambda: self._slots.send(chunk=[*chunk])))
-            return Source(folder.paths, upload=folder)
+        dataset = self._session.dataset
 
-        jobs.submit("load", receive, self._session.open, title="Uploading")
+        def receive() -> tuple[Folder, bool]:
+            folder = transfer.receive(lambda chunk: jobs.post(lambda: self._slots.send(chunk=[*chunk])))
+            return folder, bool(dataset) and len(folder.paths) == 1 and is_inventory_of(
+                dataset.fleet, folder.paths[0]
+            )
+
+        def take(answer: tuple[Folder, bool]) -> None:
+            self._session.take_upload(answer[0], is_inventory=answer[1] and self._session.dataset is dataset)
+
+        jobs.submit("load", receive, take, title="Uploading")
 
     def _take_chunk(self, answer: tuple[list[Any], bytes]) -> None:
         chunk, contents = answer

@@ -6,8 +6,8 @@ from bokeh.layouts import row
 from bokeh.models import Row
 
 from fleetlens.analysis.regimes import Judgement
+from fleetlens.export.colours import ACCENT, ALARM, NEUTRAL, colour
 from fleetlens.series.sampling import evenly
-from fleetlens_app.palette import ACCENT, ALARM, NEUTRAL, colour
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.plots import style_plot
 from fleetlens_app.views.slots import PageSlots

@@ -7,10 +7,11 @@ from bokeh.events import SelectionGeometry, Tap
 from bokeh.models import ColumnDataSource, HoverTool, LassoSelectTool, WheelZoomTool
 
 from fleetlens.analysis.selection import ByGroup, ByLasso, Selection
+from fleetlens.export.colours import NEUTRAL, colour
 from fleetlens.series.pixels import value_range
 from fleetlens.series.sampling import evenly
 from fleetlens.text.numbers import percent
-from fleetlens_app.palette import NEUTRAL, colour, selection_colour
+from fleetlens_app.palette import selection_colour
 from fleetlens_app.shading import Viewport, shade_points
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.plots import (
@@ -106,7 +107,7 @@ class FleetMap:
 
     def _lasso(self, event: SelectionGeometry) -> None:
         if event.final and event.geometry["type"] == "poly":
-            self._state.select(ByLasso(*(_corners(event.geometry[side]) for side in "xy")))
+            self._state.select(ByLasso(_corners(event.geometry["x"]), _corners(event.geometry["y"])))
 
     def _tap(self, event: Tap) -> None:
         level, view = self._state.level, viewport(self.plot)

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from fleetlens.analysis.regimes import Graph
+from fleetlens.export.colours import colour
 from fleetlens.series.runs import runs
 from fleetlens.text.labels import distinct_labels
 from fleetlens.text.regimes import regime_name
-from fleetlens_app.palette import colour
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.slots import PageSlots
 

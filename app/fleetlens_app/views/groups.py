@@ -6,14 +6,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from fleetlens.analysis.levels import Level
-from fleetlens.analysis.selection import ByCondition, ByGroup, ByValue
-from fleetlens.series.pixels import value_range
+from fleetlens.analysis.selection import ByCondition, ByGroup, ByValue, Everyone, Selection
+from fleetlens.series.pixels import readable_range, value_range
 from fleetlens_app.rendering import spark_band, spark_line
 from fleetlens_app.shading import MOST_LINES
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.slots import PageSlots
 
-_sparks: WeakKeyDictionary[Level, dict[int, tuple[str, str]]] = WeakKeyDictionary()
+_sparks: WeakKeyDictionary[Level, dict[int, tuple[str, str, bool]]] = WeakKeyDictionary()
 
 
 class Groups:
@@ -26,13 +26,27 @@ class Groups:
         slots.on("drill-explanation", self._drill_explanation)
         slots.on("clear-window", lambda _: state.regroup(window=None))
         slots.on("fleet", state.show_fleet)
-        slots.on("metric", lambda metric: state.regroup(metrics=(metric,)))
+        slots.on(
+            "metric",
+            lambda metric: state.regroup(metrics=(metric,) if metric else tuple(state.level.fleet.metrics)),
+        )
+        slots.on("also-metric", self._toggle_metric)
+        slots.on("select-all", lambda _: state.select(Everyone()))
         slots.on("compare", lambda compare: state.regroup(compare=compare))
-        slots.on("detail", lambda detail: state.regroup(detail=int(detail), radii="auto"))
+        slots.on("detail", lambda detail: state.regroup(detail=int(detail)))
         slots.on("select", lambda number: state.select(ByGroup(number)))
-        slots.on("drill", lambda _: state.with_selection(lambda selection: state.drill(selection.pick)))
+        slots.on("drill", lambda _: state.with_selection(self._drill))
         slots.on("drill-group", lambda number: state.drill(ByGroup(number)))
         slots.on("drill-value", lambda pair: state.drill(ByValue(*pair)))
+
+    def _toggle_metric(self, metric: str) -> None:
+        metrics = self._state.settings.metrics
+        changed = [each for each in metrics if each != metric] if metric in metrics else [*metrics, metric]
+        self._state.regroup(metrics=tuple(changed) or metrics)
+
+    def _drill(self, selection: Selection) -> None:
+        if not selection.mask.all():
+            self._state.drill(selection.pick)
 
     def _drill_explanation(self, rank: int) -> None:
         self._state.drill(ByCondition.of(self._state.selection.explanations["condition"][rank]))
@@ -60,12 +74,15 @@ class Groups:
         self._slots.show("makeup", selection=selection)
 
 
-def _draw_sparks(level: Level) -> dict[int, tuple[str, str]]:
-    """Each card's band and line. Levels compare on one scale; shapes each fill their card."""
-    shared = value_range(np.array([group.profile for group in level.groups.values()]))
+def _draw_sparks(level: Level) -> dict[int, tuple[str, str, bool]]:
+    """Each card's band and line, and whether it is off the scale that levels share. Shapes have no such."""
+    ranges = np.array([value_range(np.array(group.profile)) for group in level.groups.values()])
+    sizes = np.array([group.trace.size for group in level.groups.values()])
+    shared = readable_range(ranges.repeat(-(-100 * sizes // sizes.sum()), axis=0))
     sparks = {}
-    for label, group in level.groups.items():
+    for (label, group), own in zip(level.groups.items(), ranges.tolist(), strict=True):
         low, median, high = group.profile
-        scale = shared if level.settings.compare == "level" else value_range(np.array(group.profile))
-        sparks[label] = spark_band(low, high, scale), spark_line(median, scale)
+        is_off = level.settings.compare == "level" and not shared[0] <= own[0] <= own[1] <= shared[1]
+        scale = shared if level.settings.compare == "level" and not is_off else (own[0], own[1])
+        sparks[label] = spark_band(low, high, scale), spark_line(median, scale), is_off
     return sparks

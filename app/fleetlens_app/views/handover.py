@@ -43,6 +43,7 @@ class Handover:
         slots.on("bring-back-case", case_state.bring_back)
         slots.on("export", self._export)
         slots.on("link", lambda fragment: session.restore(checked_view(unpack(fragment))))
+        slots.on("revisit", lambda fragment: session.revisit(checked_view(unpack(fragment))))
         self._show_view()
 
     def _show_view(self, *events: object) -> None:
@@ -51,7 +52,8 @@ class Handover:
         # While a link loads, the URL must keep naming it.
         view = session.view() if shown and not session.jobs.has("load") else None
         if view:
-            self._slots.send(link=encode(view), heard=self._slots.heard)
+            depth = len(view.path) + bool(view.host) + bool(view.host and view.host.group)
+            self._slots.send(link=encode(view), depth=depth, heard=self._slots.heard)
         self._slots.show(
             "handover",
             notes=session.annotations.notes,

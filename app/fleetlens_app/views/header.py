@@ -10,7 +10,7 @@ class TopBar:
         session.jobs.param.watch(self._show_status, ["status", "busy"])
         session.jobs.param.watch(lambda event: slots.show("error", error=event.new), "error")
         session.fleet.param.watch(self._show_path, "level")
-        session.host.param.watch(self._show_path, "host")
+        session.host.param.watch(self._show_path, ["host", "came_from"])
         session.annotations.param.watch(self._show_path, "notes")
         self._show_status()
         slots.on("cancel", lambda _: session.jobs.cancel())

@@ -7,11 +7,11 @@ from bokeh.plotting import figure
 
 from fleetlens.analysis.peers import Peers
 from fleetlens.analysis.regimes import Host
+from fleetlens.export.colours import NEUTRAL
 from fleetlens.series.pixels import envelope, value_range
 from fleetlens.series.scale import percentiles
 from fleetlens.text.numbers import number
 from fleetlens.text.times import moments
-from fleetlens_app.palette import NEUTRAL
 from fleetlens_app.views.plots import INK, Columns
 from fleetlens_app.views.ribbon import LINE_BOTTOM, LINE_TOP, Visible
 

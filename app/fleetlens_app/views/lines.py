@@ -6,12 +6,14 @@ import numpy as np
 from bokeh.events import Tap
 from bokeh.models import HoverTool, PlainText, WheelZoomTool
 
+from fleetlens.analysis.evidence import first_step_shown
 from fleetlens.analysis.selection import Selection
-from fleetlens.series.pixels import envelope, value_range
+from fleetlens.export.colours import ACCENT, ALARM, NEUTRAL
+from fleetlens.series.pixels import envelope, readable_range, value_range
 from fleetlens.series.profiles import most_typical, profile
 from fleetlens.series.sampling import evenly
 from fleetlens.text.times import moments
-from fleetlens_app.palette import ACCENT, ALARM, NEUTRAL, selection_colour
+from fleetlens_app.palette import selection_colour
 from fleetlens_app.shading import MOST_LINES, Viewport, shade_lines
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.plots import (
@@ -81,7 +83,7 @@ class Lines:
             self._label, self.plot.yaxis.axis_label = label, PlainText(label)
         n_peers = _PEERS_DRAWN if selection.finding else 0
         peers = self._peer_rows = most_typical(level.values, selection.peers, n_peers)
-        first = _first_shown(selection)
+        first = first_step_shown(selection.finding) if selection.onset is not None else 0
         set_range(self.plot.y_range, *_extent(selection, peers, 0), margin=0.04)
         if first:
             self.plot.y_range.start, self.plot.y_range.end = widened(*_extent(selection, peers, first), 0.04)
@@ -128,17 +130,9 @@ def _rows_drawn(selection: Selection) -> np.ndarray:
     return np.union1d(evenly(selection.rows, MOST_LINES - _ODDEST_DRAWN), oddest)
 
 
-def _first_shown(selection: Selection) -> int:
-    """Usually step 0; but a finding of the last minutes would be a sliver of the whole day."""
-    if selection.onset is None or not selection.finding:
-        return 0
-    n_steps = len(selection.profile.median)
-    return max(n_steps - max(12 * (n_steps - selection.onset), 60), 0)
-
-
 def _extent(selection: Selection, peers: np.ndarray, first: int) -> tuple[float, float]:
     """The range of the selection's values from a step on, and of what they are compared with."""
     sample = selection.level.values[evenly(selection.rows, _HOSTS_FOR_RANGE), first:]
-    extremes = [extreme.reduce(sample, axis=None) for extreme in (np.fmin, np.fmax)]
+    extremes = value_range(sample) if selection.finding else readable_range(sample)
     others = np.vstack([selection.peer_profile.median, *profile(selection.level.values, peers)])
     return value_range(np.append(others[:, first:], extremes))

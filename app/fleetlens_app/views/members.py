@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from fleetlens.analysis.selection import Selection
-from fleetlens.series.pixels import value_range
+from fleetlens.series.pixels import readable_range
 from fleetlens.text.lists import capitalised
 from fleetlens_app.rendering import render
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.slots import PageSlots
 
 _PAGE_ROWS = 25
+_DIGITS = 12
 _HOST, _ODDNESS, _FIRST_ATTRIBUTE = range(3)
 
 
@@ -78,7 +79,7 @@ def _page(selection: Selection, query: _Query) -> str:
     order = (
         pd.Series(keys)
         .reset_index(drop=True)
-        .sort_values(ascending=not query.descending, kind="stable")
+        .sort_values(ascending=not query.descending, kind="stable", key=_naturally)
         .index
     )
     first = query.page * _PAGE_ROWS
@@ -91,7 +92,7 @@ def _page(selection: Selection, query: _Query) -> str:
         selection=selection,
         columns=[capitalised(fleet.member), "Oddness", *fleet.attributes],
         hosts=list(zip(fleet.ids[rows[shown]], scores[shown], series, attributes, strict=True)),
-        scale=value_range(series),
+        scale=readable_range(series),
         first=first,
         total=len(rows),
     )
@@ -99,12 +100,14 @@ def _page(selection: Selection, query: _Query) -> str:
 
 def _matches(selection: Selection, search: str) -> np.ndarray:
     """Which selected hosts have the text in their name or in an attribute."""
-
-    def contains(texts: pd.Index) -> np.ndarray:
-        return np.asarray(texts.str.contains(search, case=False, regex=False), bool)
-
     analysis = selection.level.scope.analysis
-    found = contains(analysis.fleet.ids[selection.rows])
-    for codes, values in analysis.explainer.categories.values():
-        found = found | contains(values)[codes[selection.rows]]
-    return found
+    named = analysis.fleet.ids[selection.rows].str.contains(search, case=False, regex=False)
+    return np.asarray(named, bool) | analysis.explainer.mentions(search, selection.rows)
+
+
+def _naturally(keys: pd.Series) -> pd.Series:
+    """Keys by which web-9 comes before web-81."""
+    if not pd.api.types.is_string_dtype(keys):
+        return keys
+    padded = keys.astype("str").str.replace(r"(\d+)", "0" * _DIGITS + r"\1", regex=True)
+    return padded.str.replace(rf"0*(\d{{{_DIGITS}}})", r"\1", regex=True)

@@ -5,13 +5,15 @@ from collections.abc import Iterable
 import numpy as np
 from bokeh.models import ColumnDataSource, PointDrawTool
 
+from fleetlens.export.colours import ACCENT, NEUTRAL
 from fleetlens.series.pixels import value_range
-from fleetlens_app.palette import ACCENT, NEUTRAL
+from fleetlens.yading.cut import SAME_RADIUS
 from fleetlens_app.state.session import Session
-from fleetlens_app.views.plots import new_plot, set_range
+from fleetlens_app.views.plots import new_plot, set_range, viewport
 from fleetlens_app.views.slots import PageSlots
 
 _CURVE_POINTS = 300
+_SNAP_PIXELS = 4
 
 
 class Radii:
@@ -32,7 +34,7 @@ class Radii:
 
         state.param.watch(self._show, ["level", "settings"])
         self._handles.on_change("data", lambda attr, old, new: self._dragged())
-        slots.on("radii", lambda radii: state.regroup(radii=radii, detail=0))
+        slots.on("radii", lambda radii: state.regroup(radii=radii))
         slots.on("type-radii", self._typed)
 
     def _show(self, *events: object) -> None:
@@ -45,7 +47,7 @@ class Radii:
         kdis, radii = level.model.kdis_, level.model.radii_
         self._slots.show("radii_form", radii=radii)
         # Duplicates lie at distance zero, for which a logarithmic axis has no place.
-        distances = np.append(kdis, radii)
+        distances = np.concatenate([kdis, radii, self._automatic])
         low, high = value_range(np.log(distances[distances > 0]))
         floor = np.exp(low)
         ranks = np.unique(np.linspace(0, len(kdis) - 1, _CURVE_POINTS).astype(int))[: len(kdis)]
@@ -60,9 +62,24 @@ class Radii:
         self._set_radii(map(float, form["radii"][0].split()))
 
     def _set_radii(self, radii: Iterable[float]) -> None:
-        self._state.regroup(radii=tuple(sorted(radii)), detail=0)
+        """Radii that are all the automatic ones are "auto" again."""
+        chosen, automatic = sorted(radii), self._automatic
+        same = len(chosen) == len(automatic) and np.allclose(chosen, automatic, SAME_RADIUS, 0)
+        self._state.regroup(radii="auto" if same else tuple(chosen))
+
+    @property
+    def _automatic(self) -> np.ndarray:
+        return self._state.level.model.automatic_radii
 
     def _dragged(self) -> None:
         radii = np.array(self._handles.data["y"], float)
-        if len(radii) and not np.array_equal(radii, self._shown):
-            self._set_radii(radii.tolist())
+        if len(radii) == len(self._shown) and not np.array_equal(radii, self._shown):
+            # No hand puts a dot back on the very pixel.
+            view = viewport(self.plot)
+            misses = (
+                abs(np.log(radii[:, None] / self._automatic)) / np.log(view.y[1] / view.y[0]) * view.height
+            )
+            snapped = np.where(
+                misses.min(axis=1) <= _SNAP_PIXELS, self._automatic[misses.argmin(axis=1)], radii
+            )
+            self._set_radii(np.where(radii == self._shown, self._state.level.model.radii_, snapped).tolist())

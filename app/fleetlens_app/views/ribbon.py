@@ -6,11 +6,11 @@ import numpy as np
 from bokeh.plotting import figure
 
 from fleetlens.analysis.regimes import Judgement, Regimes
+from fleetlens.export.colours import ALARM, NEUTRAL, colour
 from fleetlens.series.pixels import envelope
 from fleetlens.series.runs import runs
 from fleetlens.text.numbers import number
 from fleetlens.text.regimes import regime_title
-from fleetlens_app.palette import ALARM, NEUTRAL, colour
 from fleetlens_app.views.plots import Columns
 from fleetlens_app.views.time_axis import TimeAxis
 

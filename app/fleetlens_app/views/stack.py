@@ -6,8 +6,9 @@ from bokeh.plotting import figure
 from scipy.ndimage import distance_transform_edt
 
 from fleetlens.analysis.regimes import Host, Regimes
+from fleetlens.export.colours import colour
 from fleetlens.text.regimes import regime_name
-from fleetlens_app.palette import colour, rgba
+from fleetlens_app.palette import rgba
 from fleetlens_app.shading import Viewport
 from fleetlens_app.views.plots import Columns, ImageLayer
 from fleetlens_app.views.ribbon import LETTERS, Visible

@@ -16,8 +16,8 @@ from bokeh.models import (
 )
 from bokeh.plotting import figure
 
+from fleetlens.export.colours import ACCENT
 from fleetlens.fleet import Fleet
-from fleetlens_app.palette import ACCENT
 from fleetlens_app.views.plots import Columns, set_range
 
 _MOST_CATEGORY_TICKS = 10

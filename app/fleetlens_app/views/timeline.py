@@ -5,7 +5,7 @@ import param
 from bokeh.events import Tap
 from bokeh.models import AllLabels, CrosshairTool, FixedTicker, WheelZoomTool
 
-from fleetlens_app.palette import NEUTRAL
+from fleetlens.export.colours import NEUTRAL
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.lanes import Lanes
 from fleetlens_app.views.plots import new_plot, on_viewport_change, set_range, viewport

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated, NamedTuple
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from fleetlens.analysis.fleet import FleetAnalysis
 from fleetlens.analysis.identity import KeyChanges, Trace, key_changes
@@ -15,6 +15,7 @@ from fleetlens.analysis.selection import (
     ByGroup,
     ByLasso,
     ByName,
+    Kept,
     Pick,
     Selection,
     narrow,
@@ -49,6 +50,7 @@ class SavedLevel(Record, frozen=True):
     pick: Pick | None = None
     key: str = ""  # of the picked hosts
     hosts: tuple[str, ...] = ()  # their names, if the pick alone may not find them again
+    left: Pick | None = None  # what was selected before the drill, if not that
 
 
 class SavedHost(Record, frozen=True):
@@ -57,6 +59,7 @@ class SavedHost(Record, frozen=True):
     reference: Stretch | None = None
     event: Stretch | None = None
     regimes: tuple[Trace, ...] = ()
+    group: SavedHost | None = None  # the regimes of the selected hosts, if it was opened from those
 
 
 class Replay(NamedTuple):
@@ -83,14 +86,16 @@ def save_path(selection: Selection) -> tuple[SavedLevel, ...]:
     path = selection.level.path
     picks = [*((level.scope.pick, level.scope.key, level.scope.rows) for level in path[1:])]
     picks.append((selection.pick, selection.key, selection.rows))
-    return tuple(_save_level(level, *pick) for level, pick in zip(path, picks, strict=True))
+    lefts = [*(level.scope.left for level in path[1:]), None]
+    saved = (_save_level(level, *pick) for level, pick in zip(path, picks, strict=True))
+    return tuple(structs.replace(each, left=left) for each, left in zip(saved, lefts, strict=True))
 
 
 def _save_level(level: Level, pick: Pick | None, key: str, rows: Integers) -> SavedLevel:
     fleet, settings = level.fleet, level.settings
     between = save_stretch(fleet, slice(*settings.window) if settings.window else None)
     at = None if settings.at is None else str(fleet.times[settings.at])
-    named = isinstance(pick, ByGroup | ByLasso | ByFinding) and len(rows) <= _MOST_NAMES
+    named = isinstance(pick, ByGroup | ByLasso | ByFinding | Kept) and len(rows) <= _MOST_NAMES
     options = settings.compare, between, settings.detail, settings.radii, at, settings.sensitivity
     return SavedLevel(
         settings.metrics, *options, level.traces, pick, key, tuple(fleet.ids[rows]) if named else ()
@@ -105,7 +110,7 @@ def replay(analysis: FleetAnalysis, path: Sequence[SavedLevel]) -> Replay:
         changes += key_changes(saved.groups, level.traces)
         if not (pick := _pick_again(level, saved)):
             return Replay(select(level), changes, whole=saved.pick is None)
-        scope = narrow(level, pick)
+        scope = narrow(level, pick, saved.left)
         changes.append((saved.key, scope.key))
     return Replay(select(level, pick), changes)
 
@@ -125,8 +130,13 @@ def _pick_again(level: Level, saved: SavedLevel) -> Pick | None:
     pick = saved.pick
     if pick and (found := still_picked(level, pick)):
         same = saved.key in ("", level.scope.analysis.key_of(level.scope.rows[found.mask]))
-        if same or not (isinstance(pick, ByLasso) or (isinstance(pick, ByGroup) and saved.hosts)):
+        if same or not (isinstance(pick, ByLasso | Kept) or (isinstance(pick, ByGroup) and saved.hosts)):
             return pick
+    if isinstance(pick, ByFinding):  # Its id holds its onset, which another zone moves.
+        for finding in level.scope.analysis.listing(level.settings.question).news:
+            if finding.fleet is level.fleet and level.scope.analysis.key_of(finding.rows) == saved.key:
+                return ByFinding(finding.id)
+    pick = pick.earlier if isinstance(pick, Kept) else pick
     was = (
         group_name(pick.number)
         if isinstance(pick, ByGroup)

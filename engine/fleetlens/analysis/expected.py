@@ -9,7 +9,7 @@ import pandas as pd
 from fleetlens.series.sampling import evenly
 from fleetlens.triage.findings import MOST_FINDINGS
 from fleetlens.triage.kinds import Kind
-from fleetlens.triage.results import Examination, Finding
+from fleetlens.triage.results import Examination, Finding, Span
 
 _MOST_HOSTS = 500
 _DAY, _LATENESS = 86_400, 3_600  # seconds
@@ -92,6 +92,7 @@ class Listing(NamedTuple):
     checked: str
     context: list[str]
     complete: bool  # whether all of the data could be read
+    rollouts: tuple[Span, ...]
 
     @property
     def verdict(self) -> str:
@@ -104,7 +105,9 @@ class Listing(NamedTuple):
 
 
 def fold_expected(examination: Examination, marks: Sequence[Mark], *, complete: bool) -> Listing:
-    findings, checked, context = examination
+    findings, checked, context, rollouts = examination
     marked = [(each, [mark for mark in marks if mark.expectation.covers(each)]) for each in findings]
     news = [finding for finding, found in marked if not found]
-    return Listing(news[:MOST_FINDINGS], [pair for pair in marked if pair[1]], checked, context, complete)
+    return Listing(
+        news[:MOST_FINDINGS], [pair for pair in marked if pair[1]], checked, context, complete, rollouts
+    )

@@ -80,7 +80,7 @@ def mostly_the_same(labels: Integers, earlier_labels: Integers, n_earlier: int) 
 
 
 def carry_over(labels: Integers, earlier_labels: Integers, earlier_numbers: list[int]) -> list[int]:
-    """A number for each label: that of the earlier label it overlaps most, or else the lowest free one."""
+    """A number for each label: that of the earlier label it overlaps most, or else a new one."""
     n_now, n_earlier = labels.max(initial=-1) + 1, len(earlier_numbers)
     overlaps = _overlaps(labels, earlier_labels, n_earlier).ravel()
     numbers: dict[int, int] = {}
@@ -88,7 +88,7 @@ def carry_over(labels: Integers, earlier_labels: Integers, earlier_numbers: list
         label, earlier = divmod(int(pair), n_earlier)
         if label not in numbers and earlier_numbers[earlier] not in numbers.values():
             numbers[label] = earlier_numbers[earlier]
-    return _completed(numbers, n_now, numbers.values())
+    return _completed(numbers, n_now, earlier_numbers)
 
 
 def _completed(numbers: Mapping[int, int], n_labels: int, taken: Iterable[int]) -> list[int]:

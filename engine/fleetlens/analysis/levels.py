@@ -1,7 +1,7 @@
 """One step of a drill-down: some hosts, grouped."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -9,9 +9,17 @@ import numpy as np
 import pandas as pd
 
 from fleetlens.analysis.fleet import FleetAnalysis, Question
-from fleetlens.analysis.identity import Trace, carry_over, recognise, trace
+from fleetlens.analysis.identity import (
+    KeyChanges,
+    Trace,
+    carry_over,
+    key_changes,
+    mostly_the_same,
+    recognise,
+    trace,
+)
 from fleetlens.analysis.projection import Plane, principal_plane
-from fleetlens.arrays import Floats, Integers, is_dask
+from fleetlens.arrays import Floats, Integers, Mask, is_dask
 from fleetlens.distributed.dispatch import as_row_array
 from fleetlens.fleet import Fleet
 from fleetlens.series.profiles import PROFILED_HOSTS, Profile, profile_of
@@ -20,7 +28,7 @@ from fleetlens.text.numbers import number
 from fleetlens.yading.estimator import Compare, Yading
 
 if TYPE_CHECKING:
-    from fleetlens.analysis.selection import Pick
+    from fleetlens.analysis.selection import Pick, Picked
 
 type Radii = Literal["auto", "kdis"] | tuple[float, ...]
 
@@ -50,8 +58,13 @@ class Settings:
         """These settings without the ones that only re-cut, which belong to one set of distances."""
         return replace(self, detail=0, radii="auto")
 
+    def grouping(self) -> Settings:
+        """These settings without those of the findings."""
+        return replace(self, at=None, sensitivity=1.0)
 
-class Scope(NamedTuple):
+
+@dataclass(eq=False)
+class Scope:
     """The hosts of a level, and the level that they were picked from."""
 
     analysis: FleetAnalysis
@@ -60,6 +73,8 @@ class Scope(NamedTuple):
     key: str = ""  # for a name that the user gave
     parent: Level | None = None
     pick: Pick | None = None
+    left: Pick | None = None  # what was selected up there, to come back to
+    kept: dict[Pick, Picked] = field(default_factory=dict)  # what was picked under other settings
 
 
 class Group(NamedTuple):
@@ -80,6 +95,8 @@ class Level:
     model: Yading
     groups: dict[int, Group]  # by label
     map: Callable[[], Plane]  # made on the first call, and shared by every cut of these distances
+    anchor: Level | None = None  # the cut of these distances that gave this one its numbers
+    traits: Sequence[str] = ()  # by label, with several metrics
 
     @property
     def fleet(self) -> Fleet:
@@ -127,17 +144,20 @@ def group(
 ) -> Level:
     """Group a scope, here or on Dask's workers.
 
-    An ``earlier`` level of that scope lends its numbers and any work that still holds. So do ``traces``.
+    An ``earlier`` level of that scope lends any work that still holds. The numbers come from a link's
+    ``traces``, or else from the first cut of these distances, so they do not depend on the path.
     """
+    anchor = None
     if earlier and earlier.settings.distances == settings.distances:
-        model, plane = _recut(earlier.model, settings), earlier.map
-    else:
-        model = _fit(scope, settings)
-        plane = cache(partial(principal_plane, model.frames_))
+        anchor = earlier.anchor or earlier
+    elif settings != settings.uncut() and not traces and not is_dask(_compared(scope, settings)):
+        anchor = group(scope, settings.uncut())
+    model = _recut(anchor.model, settings) if anchor else _fit(scope, settings)
+    plane = anchor.map if anchor else cache(partial(principal_plane, model.frames_))
 
     labels, stamps = model.labels_, scope.analysis.stamps[scope.rows]
-    if earlier and earlier.settings.metrics == settings.metrics:
-        numbers = carry_over(labels, earlier.model.labels_, [each.number for each in earlier.traces])
+    if anchor:
+        numbers = carry_over(labels, anchor.model.labels_, [each.number for each in anchor.traces])
     else:
         numbers = recognise(labels, model.n_groups_, stamps, traces)
     present = dict(enumerate(numbers)) | ({-1: -1} if labels.min() < 0 else {})
@@ -149,7 +169,9 @@ def group(
         label: Group(label, number, trace(number, stamps[rows]), profile)
         for (label, number), rows, profile in zip(present.items(), members, profiles, strict=True)
     }
-    return Level(scope, settings, model, groups, plane)
+    return Level(
+        scope, settings, model, groups, plane, anchor, model.traits() if len(settings.metrics) > 1 else ()
+    )
 
 
 def _compared(scope: Scope, settings: Settings) -> Floats:
@@ -162,23 +184,39 @@ def _recut(model: Yading, settings: Settings) -> Yading:
 
 
 def _fit(scope: Scope, settings: Settings) -> Yading:
-    model = Yading(detail=settings.detail, radii=settings.radii)
-    if len(settings.metrics) > 1:  # Frames have no unit, so those of several metrics can stand side by side.
-        fits = [_fit(scope, replace(settings.uncut(), metrics=(metric,))) for metric in settings.metrics]
-        return model.set_params(ordered=False).fit(np.hstack([fit.frames_ for fit in fits]))
-    fleet, values = scope.analysis.fleet, _compared(scope, settings)
+    fleet, (first, *others) = scope.analysis.fleet, settings.metrics
     everyone = len(scope.rows) == len(fleet)
-    if everyone and settings.distances == Settings(settings.metrics).distances and not is_dask(values):
-        return _recut(scope.analysis.grouping(settings.metrics[0]), settings)
-    model.set_params(compare=settings.compare, ordered=fleet.ordered)
+    if everyone and settings.distances == Settings((first,)).distances and not is_dask(fleet.values(first)):
+        return _recut(scope.analysis.grouping(first), settings)
+    start, stop = settings.window or (0, len(fleet.times))
+    # A change within a stretch is measured from as many steps before it.
+    baseline = min(start, stop - start) if settings.compare == "change" else 0
+    values = {metric: fleet.values(metric)[:, start - baseline : stop] for metric in (first, *others)}
+    model = Yading(
+        compare=settings.compare,
+        ordered=fleet.ordered,
+        detail=settings.detail,
+        radii=settings.radii,
+        baseline=baseline or None,
+    )
     return model.fit(values, rows=None if everyone else scope.rows)
 
 
-def label_table(level: Level, given_names: dict[str, str]) -> pd.DataFrame:
-    """Each host of a level with its group, its outlier score and its attributes."""
+def same_groups(level: Level, earlier: Level) -> KeyChanges:
+    """Of the groups that kept their number and most of their hosts through a re-cut."""
+    if level.scope is not earlier.scope or level.settings.distances != earlier.settings.distances:
+        return []
+    pairs = mostly_the_same(level.model.labels_, earlier.model.labels_, len(earlier.traces)).items()
+    return key_changes([earlier.traces[old] for _, old in pairs], [level.traces[new] for new, _ in pairs])
+
+
+def label_table(level: Level, given_names: dict[str, str], selected: Mask | None = None) -> pd.DataFrame:
+    """Each host of a level with its group, outlier score, attributes and whether it is ``selected``."""
     names = {label: given_names.get(group.trace.key, group.name) for label, group in level.groups.items()}
     labels, attributes = level.model.labels_, level.fleet.attributes.iloc[level.scope.rows]
     own = {"host": attributes.index, "label": labels, "group": pd.Series(labels).map(names).to_numpy()}
     table = pd.DataFrame(own | {"outlier_score": level.model.outlier_scores_})
-    attributes = attributes.rename(columns=lambda name: f"{name} (attribute)" if name in table else str(name))
-    return table.join(attributes.reset_index(drop=True))
+    marks = {} if selected is None else {"selected": selected}
+    taken = [*table, *marks]
+    attributes = attributes.rename(columns=lambda name: f"{name} (attribute)" if name in taken else str(name))
+    return table.join(attributes.reset_index(drop=True)).assign(**marks)

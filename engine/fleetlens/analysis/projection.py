@@ -8,6 +8,7 @@ from fleetlens.arrays import Floats
 from fleetlens.compute import kernel, serial_blas
 
 _MOST_HOSTS = 8000
+_EXTREME = 20  # times as far out as most rows
 
 
 class Plane(NamedTuple):
@@ -15,12 +16,16 @@ class Plane(NamedTuple):
     shares: Floats  # of the variance, along each axis
 
 
-def principal_plane(frames: Floats) -> Plane:
-    """Each row's first two principal components."""
+def principal_plane(frames: Floats, *, tamed: bool = True) -> Plane:
+    """Each row's first two principal components. If ``tamed``, extreme rows are drawn in from afar."""
     with serial_blas():
         # Stored links hold lassos on this map, so its sample must never change.
         rows = np.random.default_rng(0).choice(len(frames), min(len(frames), _MOST_HOSTS), replace=False)
         sample = frames[np.sort(rows)].astype(np.float64)
+        distances = np.abs(sample - np.median(sample[:: 1 + len(sample) // 200], axis=0)).sum(axis=1)
+        reach = _EXTREME * np.quantile(distances, 0.95, method="lower")
+        is_tamed = tamed and 0 < reach < distances.max()
+        sample = sample[distances <= reach] if is_tamed else sample
         centre = sample.mean(axis=0)
         sample -= centre
         variances, axes = np.linalg.eigh(sample.T @ sample)
@@ -29,7 +34,17 @@ def principal_plane(frames: Floats) -> Plane:
         shares[: len(variances)] = variances[::-1][:2] / (variances.sum() or 1)
         # Higher values lie to the right, and the map never flips between fits.
         plane[plane.sum(axis=1) < 0] *= -1
-        return Plane(_project(frames, centre, plane), shares)
+        points = _project(frames, centre, plane)
+        if is_tamed:
+            usual = plane @ sample.T
+            margins = np.ptp(usual, axis=1, keepdims=True) / 10
+            np.clip(
+                points,
+                usual.min(axis=1, keepdims=True) - margins,
+                usual.max(axis=1, keepdims=True) + margins,
+                out=points,
+            )
+        return Plane(points, shares)
 
 
 @kernel

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from fleetlens.anomaly.moments import robust_moments
 from fleetlens.series.sampling import evenly
 from fleetlens.series.scale import medians, spreads
 
 _ROWS_SAMPLED = 5_000
+_USUAL, _RIDGE = 3, 0.01
 _SPAN = 6  # steps on each side of a change
 _LEAST_STEP = 6  # in deviations of such a contrast
 _UNMOVED = 0.1  # The hosts that moved least at a time, this share of them, show what all did then.
@@ -81,5 +81,8 @@ def _own_steps(values: np.ndarray) -> np.ndarray:
 def _whitening(rows: np.ndarray) -> np.ndarray:
     """What makes the usual ones of ``rows`` uncorrelated, so that a change in load counts for little."""
     scales = np.maximum(spreads(rows), rows.std(axis=0) / 10 + 1e-150)
-    covariance = robust_moments(evenly(rows, _ROWS_SAMPLED) / scales).covariance
+    sample = evenly(rows, _ROWS_SAMPLED) / scales
+    usual = sample[(abs(sample) < _USUAL).all(axis=1)]
+    covariance = usual.T @ usual / max(len(usual), 1)
+    covariance += np.diag(np.maximum(0.5 - covariance.diagonal(), _RIDGE))
     return np.linalg.cholesky(np.linalg.inv(covariance)) / scales[:, None]

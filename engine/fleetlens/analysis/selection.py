@@ -1,5 +1,6 @@
 """Ways to pick hosts from a level, and what is said of the picked ones. No pick holds a row or a rank."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -11,7 +12,7 @@ from fleetlens.analysis.expected import Listing
 from fleetlens.analysis.fleet import FleetAnalysis
 from fleetlens.analysis.levels import Level, Scope, Settings, group, whole_fleet
 from fleetlens.analysis.makeup import Makeup, makeup
-from fleetlens.analysis.projection import inside_polygon
+from fleetlens.analysis.projection import inside_polygon, principal_plane
 from fleetlens.analysis.resemblance import Signature, signature
 from fleetlens.arrays import Integers, Mask
 from fleetlens.series.profiles import Profile, profile
@@ -76,12 +77,14 @@ class ByCondition(Struct, frozen=True, tag="condition"):
         )
 
 
-class ByLasso(Struct, frozen=True, tag="lasso"):
+class ByLasso(Struct, frozen=True, tag="lasso", omit_defaults=True):
     xs: tuple[float, ...]
     ys: tuple[float, ...]
+    tamed: bool = True  # Links of format 1 hold lassos on the plain map.
 
     def pick(self, level: Level) -> Picked:
-        return Picked(inside_polygon(level.map().points, np.array([self.xs, self.ys], float)), "Lasso")
+        plane = level.map() if self.tamed else principal_plane(level.model.frames_, tamed=False)
+        return Picked(inside_polygon(plane.points, np.array([self.xs, self.ys], float)), "Lasso")
 
 
 class ByFinding(Struct, frozen=True, tag="finding"):
@@ -104,7 +107,31 @@ class ByName(Struct, frozen=True, tag="name"):
         return Picked(level.fleet.ids.isin(self.hosts)[level.scope.rows], self.title)
 
 
-type Pick = ByGroup | ByValue | ByCondition | ByLasso | ByFinding | ByName
+class Everyone(Struct, frozen=True, tag="all"):
+    def pick(self, level: Level) -> Picked:
+        return Picked(np.ones(len(level.scope.rows), bool), level.scope.title)
+
+
+class Kept(Struct, frozen=True, tag="kept"):
+    """A group or a lasso under other ``settings`` than the level's. Its hosts stay selected."""
+
+    earlier: ByGroup | ByLasso
+    settings: Settings
+
+    def pick(self, level: Level) -> Picked:
+        return level.scope.kept.get(self) or self.remember(
+            level.scope, self.earlier.pick(group(level.scope, self.settings))
+        )
+
+    def remember(self, scope: Scope, hosts: Picked) -> Picked:
+        """Spare `pick` the grouping. Only the latest is held."""
+        title = hosts.title if isinstance(self.earlier, ByLasso) else f"{hosts.title}, as it was"
+        kept = Picked(hosts.mask, title)
+        scope.kept = {self: kept}
+        return kept
+
+
+type Pick = ByGroup | ByValue | ByCondition | ByLasso | ByFinding | ByName | Everyone | Kept
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,11 +163,27 @@ def picked(level: Level, pick: Pick) -> Picked:
     return result
 
 
-def narrow(level: Level, pick: Pick) -> Scope:
+def narrow(level: Level, pick: Pick, left: Pick | None = None) -> Scope:
     """The picked hosts, as the scope of the next level down."""
     mask, title, _ = picked(level, pick)
     analysis, rows = level.scope.analysis, level.scope.rows[mask]
-    return Scope(analysis, rows, title, analysis.key_of(rows), level, pick)
+    return Scope(analysis, rows, title, analysis.key_of(rows), level, pick, left)
+
+
+def heeding_findings(
+    analysis: FleetAnalysis,
+    explanations: pd.DataFrame,
+    rows: Integers,
+    findings: Sequence[Finding],
+    among: Integers | None = None,
+) -> pd.DataFrame:
+    """``explanations`` of ``rows``, with the other hosts that match split into ``fine`` and ``troubled``."""
+    listed = [each.rows for each in findings if each.fleet is analysis.fleet]
+    others = np.setdiff1d(np.concatenate([rows[:0], *listed]), rows)
+    others = others if among is None else others[np.isin(others, among, kind="table")]
+    counts = [analysis.explainer.matches(each, others).sum() for each in explanations["condition"]]
+    troubled = np.minimum(np.array(counts, int), explanations["fine"].to_numpy())
+    return explanations.assign(fine=explanations["fine"] - troubled, troubled=troubled)
 
 
 def select(level: Level, pick: Pick | None = None) -> Selection:
@@ -152,15 +195,17 @@ def select(level: Level, pick: Pick | None = None) -> Selection:
     # Hosts that fill their level are compared with the whole fleet.
     among = np.arange(len(level.fleet)) if mask.all() else level.scope.rows
     rest = np.delete(among, rows) if mask.all() else among[~mask]
-    if finding:
-        peers, onset, explanations = finding.peers, finding.onset, finding.explanations
+    listing = analysis.listing(level.settings.question)
+    peers = finding.peers if finding else rest
+    explanations = finding.explanations if finding else analysis.explainer.explain(rows, among)
+    explanations = heeding_findings(analysis, explanations, rows, listing.news, None if finding else among)
+    if finding and level.metric in finding.metrics:
+        onset = finding.onset
     else:
-        peers, explanations = rest, analysis.explainer.explain(rows, among)
         onset = departure(values, rows, peers) if level.fleet.ordered and len(peers) else None
     profiles = profile(values, rows), profile(values, peers)
     shares = makeup(analysis.explainer.categories, rows, rest)
     hosts = mask, title, finding, analysis.key_of(rows), rows, peers, onset
-    listing = analysis.listing(level.settings.question)
     return Selection(level, pick, *hosts, *profiles, explanations, shares, len(rest), listing)
 
 
@@ -185,13 +230,21 @@ def select_finding(
 
 
 def regroup(selection: Selection, settings: Settings) -> Selection:
-    """The same level under other settings, with the same pick if that is still there."""
+    """The same level under other settings, with the same hosts selected, or the group that is mostly they."""
     earlier, pick = selection.level, selection.pick
     level = group(earlier.scope, settings, earlier)
-    is_void = (isinstance(pick, ByLasso) and level.map is not earlier.map) or (
-        isinstance(pick, ByGroup) and settings.metrics != earlier.settings.metrics
-    )
-    return select(level, None if is_void or not still_picked(level, pick) else pick)
+    if isinstance(pick, ByGroup | ByLasso):
+        pick = Kept(pick, earlier.settings.grouping())
+        pick.remember(earlier.scope, Picked(selection.mask, selection.title))
+    if isinstance(pick, Kept) and pick.settings.distances == settings.distances:
+        again = still_picked(level, pick.earlier)
+        if again and 2 * (again.mask & selection.mask).sum() > max(
+            int(again.mask.sum()), len(selection.rows)
+        ):
+            pick = pick.earlier
+    if isinstance(pick, ByFinding) and not still_picked(level, pick):  # It began outside the new stretch.
+        return select(level)
+    return select(level, pick)
 
 
 def still_picked(level: Level, pick: Pick) -> Picked | None:

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fleetlens.anomaly.baseline import Baseline, judge, learn, modelled_columns
 from fleetlens.anomaly.episodes import Episode, find_episodes
-from fleetlens.anomaly.events import Event, describe_events
+from fleetlens.anomaly.events import Events, describe_events
 from fleetlens.anomaly.incidents import incident_regimes, rare_regimes, seen_once
 from fleetlens.anomaly.model import VARIANCE_KEPT
 from fleetlens.anomaly.plain import check_components
@@ -74,7 +74,9 @@ class ContextualDetector(Estimator):
             self.rare_regimes_ = incident_regimes(values.take(modelled, axis=1), labels, rare_regimes(labels))
 
             def baseline(normal: np.ndarray) -> Baseline:
-                return learn(values, _times(x), labels, normal, modelled, self.n_components, trusted=True)[0]
+                return learn(
+                    values, _times(x, len(values)), labels, normal, modelled, self.n_components, trusted=True
+                )[0]
 
             self._baseline = self._with_rare_regimes = baseline(~np.isin(labels, self.rare_regimes_))
             if self.rare_regimes_:
@@ -90,11 +92,13 @@ class ContextualDetector(Estimator):
         """Whether each row is over the threshold, (steps,)."""
         return self.anomaly_scores(x) > 1
 
-    def events(self, x: ArrayLike) -> list[Event]:
+    def events(self, x: ArrayLike) -> Events:
         """What happened in ``x``, the weightiest first. Empty if nothing is unusual."""
         baseline, scores, episodes, labels, _ = self._judge(x)
         with serial_blas():
-            return describe_events(episodes, baseline, scores, labels, self._names)
+            return Events(
+                describe_events(episodes, baseline, scores, labels, self._names), _times(x, len(scores))
+            )
 
     def _judge(self, x: ArrayLike) -> _Outcome:
         check_is_fitted(self)
@@ -107,11 +111,11 @@ class ContextualDetector(Estimator):
             if is_rare.any() and not np.isin(labels[is_rare], seen_once(labels)).any():
                 baseline, is_rare[:] = self._with_rare_regimes, False
         with serial_blas():
-            verdict = judge(baseline, values, _times(x))
+            verdict = judge(baseline, values, _times(x, len(values)))
             scores, episodes = find_episodes(baseline, verdict, None, np.zeros(len(values), bool))
         places = np.where(is_rare, labels, verdict.rows.context) if is_rare.any() else verdict.rows.context
         return _Outcome(baseline, scores, episodes, places, reporting(values))
 
 
-def _times(x: ArrayLike) -> pd.Index:
-    return x.index if isinstance(x, pd.DataFrame) else pd.RangeIndex(0)
+def _times(x: ArrayLike, steps: int) -> pd.Index:
+    return x.index if isinstance(x, pd.DataFrame) else pd.RangeIndex(steps)

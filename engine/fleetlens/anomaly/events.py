@@ -1,6 +1,6 @@
 """From episodes to events, each with its metrics, its broken dependencies and a sentence."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from fleetlens.anomaly.baseline import Baseline
 from fleetlens.anomaly.diagnoses import EventKind
 from fleetlens.anomaly.episodes import LASTING, Episode
 from fleetlens.compute import map_threads
+from fleetlens.export.frames import Tabular
 from fleetlens.series.runs import runs
 from fleetlens.series.sampling import evenly
 
@@ -26,6 +27,29 @@ class Event(NamedTuple):
     contributions: pd.Series  # each metric's share, largest first
     broken: list[tuple[Hashable, Hashable]]  # the dependencies that broke, the metric at fault first
     sentence: str
+
+
+class Events(Tabular, list[Event]):
+    """A list of events, in rows that have these ``times``."""
+
+    def __init__(self, events: Iterable[Event], times: pd.Index) -> None:
+        super().__init__(events)
+        self.times = times
+
+    def to_frame(self) -> pd.DataFrame:
+        """With each event's first and last time as ``start`` and ``end``, and its leading ``metric``."""
+        rows = [
+            (
+                self.times[e.start],
+                self.times[e.stop - 1],
+                e.kind,
+                e.contributions.index[0],
+                e.score,
+                e.sentence,
+            )
+            for e in self
+        ]
+        return pd.DataFrame(rows, columns=["start", "end", "kind", "metric", "score", "sentence"])
 
 
 def describe_events(

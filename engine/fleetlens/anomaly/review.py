@@ -8,7 +8,7 @@ import pandas as pd
 from fleetlens.anomaly.baseline import learn, modelled_columns
 from fleetlens.anomaly.comparison import fitted_table
 from fleetlens.anomaly.episodes import find_episodes
-from fleetlens.anomaly.events import Event, describe_events
+from fleetlens.anomaly.events import Event, Events, describe_events
 from fleetlens.anomaly.incidents import incident_regimes, latest_regimes, rare_regimes
 from fleetlens.anomaly.model import VARIANCE_KEPT
 from fleetlens.anomaly.tables import learn_scale, reporting
@@ -60,7 +60,9 @@ def review(frame: pd.DataFrame, regimes: Ticc, reference: slice | None = None) -
         judged_in = label if label in baseline.models else verdict.rows.context[np.argmax(labels == label)]
         subspace = baseline.models[judged_in].subspace
         spectra[label] = (subspace.explained, subspace.kept)
-    return Review(scores, events, verdict.rows.spe, verdict.rows.t2, spectra, len(episodes))
+    return Review(
+        scores, Events(events, frame.index), verdict.rows.spe, verdict.rows.t2, spectra, len(episodes)
+    )
 
 
 def _marked(reference: slice, values: np.ndarray) -> np.ndarray:

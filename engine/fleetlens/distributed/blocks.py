@@ -47,15 +47,18 @@ class DaskRowArray(RowArray):
 
     @contextmanager
     def reduce(
-        self, function: Callable[[np.ndarray], Any], width: int, stage: str
+        self, function: Callable[..., Any], width: int, stage: str, others: Sequence[RowArray] = ()
     ) -> Iterator[tuple[RowArray, np.ndarray]]:
+        beside = [da.asarray(other.array).rechunk((self.array.chunks[0], -1)) for other in others]
+        blocks = [self._blocks, *(array.to_delayed().ravel() for array in beside)]
         # The array is only a recipe, so whoever keeps it holds none of the workers' memory.
         recipe = self.array.map_blocks(
             partial(_first_result, function),
+            *beside,
             chunks=(self.array.chunks[0], (width,)),
             meta=np.empty((0, 0), np.float32),
         )
-        with keep(list(map(as_task(function), self._blocks)), stage) as pairs:
+        with keep(list(map(as_task(function), *blocks, strict=True)), stage) as pairs:
             vector = np.concatenate(compute([pair[1] for pair in pairs], stage))
             yield DaskRowArray(recipe, [pair[0] for pair in pairs]), vector
 
@@ -94,5 +97,5 @@ def _of_each[Result](
     return [function(pooled[rows]) for rows in selections]
 
 
-def _first_result(function: Callable[[np.ndarray], Any], block: np.ndarray) -> np.ndarray:
-    return run_alone(function, block)[0]
+def _first_result(function: Callable[..., Any], *blocks: np.ndarray) -> np.ndarray:
+    return run_alone(function, *blocks)[0]

@@ -1,6 +1,7 @@
 """From sources to a fleet: bytes → table → column roles → labelled series → grid → fleet and receipt."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from typing import Unpack
@@ -24,6 +25,8 @@ from fleetlens.io.parsing.labels import METRIC
 from fleetlens.io.parsing.table import Table
 from fleetlens.io.parsing.words import member
 from fleetlens.text.lists import listing, unknown_name
+
+_MOST_NUMERIC_ATTRIBUTES = 20
 
 
 def read(source: Readable | Sequence[Readable], **options: Unpack[ReadOptions]) -> Fleet:
@@ -92,6 +95,20 @@ def with_inventory(fleet: Fleet, options: ReadOptions) -> Fleet:
     values = {metric: fleet.values(metric) for metric in fleet.metrics}
     receipt = replace(fleet.receipt, inventory=f"{table.name}: {match}")
     return fleet.with_values(values, attributes=attributes, related=related, receipt=receipt)
+
+
+def is_inventory_of(fleet: Fleet, source: Readable) -> bool:
+    """Whether ``source`` is a table of attributes, with no times, that names hosts of ``fleet``."""
+    with suppress(ValueError):
+        plan = plan_for(table := _inventory_table(source), {}, None)
+        values = {column.name for column in plan.having("value")}
+        # Counts of the fleet's own categories are newer data.
+        is_data = values and (
+            plan.layout != "categories" or (not fleet.ordered and values & set(fleet.times))
+        )
+        if not (is_data or len(values) > _MOST_NUMERIC_ATTRIBUTES):
+            return inventory.names_any(fleet.ids, table)
+    return False
 
 
 def _inventory_table(source: Readable) -> Table:

@@ -7,6 +7,8 @@ from fleetlens.compute import kernel, map_chunks
 _HOSTS_PER_CHUNK = 2048
 _LANES = 64
 
+_FLATTENING = 10  # times the range of most hosts
+
 
 def envelope(values: np.ndarray, most_points: int) -> tuple[np.ndarray, np.ndarray]:
     """At most ``most_points`` rows that draw like ``values`` (steps, channels), and the step of each.
@@ -29,6 +31,16 @@ def value_range(values: np.ndarray) -> tuple[float, float]:
     if np.isnan(low):
         return 0.0, 1.0
     return (low, high) if low < high else (low, low + max(abs(low) * 0.1, 1.0))
+
+
+def readable_range(series: np.ndarray) -> tuple[float, float]:
+    """The `value_range` of ``series`` (hosts, steps), less any few that would flatten all the others."""
+    lows, highs = (extreme.reduce(series, axis=1, initial=np.nan) for extreme in (np.fmin, np.fmax))
+    if np.isnan(lows).all():
+        return value_range(lows)
+    low, high = np.nanquantile(lows, 0.1, method="higher"), np.nanquantile(highs, 0.9, method="lower")
+    reach = _FLATTENING * (high - low) or np.inf
+    return value_range(np.append(lows[lows >= low - reach], highs[highs <= high + reach]))
 
 
 def line_density(

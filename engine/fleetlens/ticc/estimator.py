@@ -8,12 +8,15 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.ndimage import maximum_filter1d
 from sklearn.base import ClusterMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from fleetlens.arrays import Integers
 from fleetlens.compute import serial_blas
+from fleetlens.export.frames import Tabular
+from fleetlens.series.runs import runs
 from fleetlens.ticc import graph
 from fleetlens.ticc.alternation import ROUGH, Fit, Penalties, update_and_assign
 from fleetlens.ticc.assignment import cheapest_path, row_costs
@@ -31,7 +34,7 @@ _MOST_REGIMES = 64
 _LEAST_SPARSITY = 1e-5
 
 
-class Ticc(ClusterMixin, Estimator):
+class Ticc(Tabular, ClusterMixin, Estimator):
     """Cut a multivariate series into recurring regimes, each with a sparse dependency graph.
 
     Toeplitz inverse covariance-based clustering (Hallac, Vare, Boyd and Leskovec, KDD 2017).
@@ -101,6 +104,7 @@ class Ticc(ClusterMixin, Estimator):
             fit, penalties, self.selection_ = fit_regimes(series, n_regimes, sparsity, switch_penalty, seed)
             self._inner_moments = inner_moments(series, fit)
         self._series, self._scalings, self.set_aside_ = series, scalings, set_aside
+        self._times = x.index if isinstance(x, pd.DataFrame | pd.Series) else pd.RangeIndex(len(table))
         self.window_ = series.window
         self.channels_ = [names[scaling.column] for scaling in scalings]
         return self._publish(fit, penalties)
@@ -150,6 +154,27 @@ class Ticc(ClusterMixin, Estimator):
     def betweenness(self, regime: int) -> pd.Series:
         """Each channel's betweenness centrality in a regime's graph, from 0 to 1."""
         return graph.betweenness(self._precision(regime), self.channels_, self.window_)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Each stretch of one ``regime``: its first and last time, ``start`` and ``end``, and ``steps``."""
+        check_is_fitted(self)
+        starts, stops, labels = runs(self.labels_)
+        times = {"start": self._times[starts], "end": self._times[stops - 1]}
+        return pd.DataFrame({**times, "steps": stops - starts, "regime": labels})
+
+    def courses(self) -> pd.DataFrame:
+        """The modelled channels by time, in their own units, as they were after cleaning."""
+        check_is_fitted(self)
+        scaled = zip(self.channels_, self._series.values, self._scalings, strict=True)
+        table = pd.DataFrame(
+            {name: values.astype(float) / s.gain * s.deviation + s.mean for name, values, s in scaled},
+            self._times,
+        )
+        is_whole = maximum_filter1d(self._series.usable, self.window_ | 1)
+        return table.mul(np.where(is_whole, 1, np.nan), axis=0)
+
+    def _shown(self) -> pd.DataFrame | None:
+        return self.to_frame() if hasattr(self, "labels_") else None
 
     def _table(self, x: ArrayLike, *, reset: bool) -> np.ndarray:
         if isinstance(x, pd.Series | np.ndarray) and x.ndim == 1:

@@ -86,9 +86,9 @@ class Explainer:
             records = [self._record(search, rule, rules) for rule in self._telling(search, rules)]
         return pd.DataFrame(records, columns=list(_COLUMNS)).astype(_COLUMNS)
 
-    def matches(self, condition: Condition) -> Mask:
-        """Whether each host meets a condition."""
-        mask = np.ones(self._n_hosts, bool)
+    def matches(self, condition: Condition, rows: np.ndarray | None = None) -> Mask:
+        """Whether each host, or each of some ``rows``, meets a condition."""
+        mask = np.ones(self._n_hosts if rows is None else len(rows), bool)
         for name, wanted in condition.items():
             if name not in self._codings:
                 raise unknown_name("attribute", name, list(map(str, self._codings)))
@@ -102,8 +102,17 @@ class Explainer:
             else:
                 fits = numbers >= wanted.left if wanted.closed_left else numbers > wanted.left
                 fits &= numbers <= wanted.right if wanted.closed_right else numbers < wanted.right
-            mask &= np.append(np.asarray(fits, bool), pd.isna(wanted))[codes]
+            mask &= np.append(np.asarray(fits, bool), pd.isna(wanted))[codes if rows is None else codes[rows]]
         return mask
+
+    def mentions(self, text: str, rows: np.ndarray) -> Mask:
+        """Whether each of ``rows`` has ``text`` within the value of an attribute, in any case."""
+        found = np.zeros(len(rows), bool)
+        for codes, values, _ in self._codings.values():
+            found |= np.append(values.astype("str").str.contains(text, case=False, regex=False), False)[
+                codes[rows]
+            ]
+        return found
 
     def _mask(self, rows: ArrayLike) -> np.ndarray:
         mask = np.zeros(self._n_hosts, bool)

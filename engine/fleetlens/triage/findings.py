@@ -24,7 +24,7 @@ from fleetlens.triage.population import Population, Signal
 from fleetlens.triage.profiles import odd_profiles
 from fleetlens.triage.recurrence import earlier_day
 from fleetlens.triage.related import merged
-from fleetlens.triage.results import Examination, Finding
+from fleetlens.triage.results import Examination, Finding, Findings, Span
 from fleetlens.triage.rollouts import new_value, rollouts
 from fleetlens.triage.symptoms import Symptom
 from fleetlens.triage.tracks import STAGE
@@ -44,7 +44,7 @@ def find(
     sensitivity: float = 1.0,
     explainer: Explainer | None = None,
     groupings: Mapping[str, Yading] | None = None,
-) -> list[Finding]:
+) -> Findings:
     """What changed in any metric, most pressing first; nothing for a healthy fleet.
 
     Parameters
@@ -55,9 +55,11 @@ def find(
     explainer, groupings : an `Explainer` of the attributes, and `Yading` fitted at its defaults by metric for
         columns with no order. They only save work.
     """
-    return examine(
-        fleet, at, between=between, sensitivity=sensitivity, explainer=explainer, groupings=groupings
-    ).findings
+    return Findings(
+        examine(
+            fleet, at, between=between, sensitivity=sensitivity, explainer=explainer, groupings=groupings
+        ).findings
+    )
 
 
 def examine(
@@ -89,7 +91,7 @@ def examine(
                 Population(other, Explainer(other.attributes)), focus, sensitivity, {}, most
             )
             found = merged(found, theirs, population, attribute)
-    return Examination(_told_apart(found.findings[:most]), checked, found.context)
+    return Examination(_told_apart(found.findings[:most]), checked, found.context, found.rollouts)
 
 
 def _examine_one(
@@ -114,9 +116,10 @@ def _examine_one(
         if fleet.ordered and focus.admits(one.start, one.last)
     ]
     dated = list(zip(findings, earlier, strict=True))
-    context = [sentences.rollout(fleet, one) for one in seen]
+    spans = tuple(Span(one.start, one.last, sentences.rollout(fleet, one)) for one in seen)
+    context = [span.sentence for span in spans]
     context += [f"as {day} earlier, {finding.sentence}" for finding, day in dated if day]
-    return Examination([finding for finding, day in dated if not day], "", context)
+    return Examination([finding for finding, day in dated if not day], "", context, spans)
 
 
 def _search(

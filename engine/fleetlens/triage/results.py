@@ -5,8 +5,12 @@ from typing import NamedTuple
 import pandas as pd
 
 from fleetlens.arrays import Integers
+from fleetlens.export.frames import Tabular
 from fleetlens.fleet import Fleet
+from fleetlens.text.lists import listing
 from fleetlens.triage.kinds import Kind
+
+_COLUMNS = ["id", "kind", "metric", "hosts", "onset", "end", "before", "after", "sentence"]
 
 
 class Finding(NamedTuple):
@@ -28,6 +32,36 @@ class Finding(NamedTuple):
     metrics: list[str]  # all that show it
     fleet: Fleet  # that the rows are of: the one that was searched, or one of its related fleets
 
+    def _repr_mimebundle_(self, **options: object) -> dict[str, str]:
+        return Findings([self])._repr_mimebundle_()
+
+
+class Findings(Tabular, list[Finding]):
+    """A list of findings."""
+
+    def to_frame(self) -> pd.DataFrame:
+        """With the hosts by name, and ``onset`` and ``end`` as times."""
+
+        def time(finding: Finding, step: int | None) -> object:
+            return None if step is None else finding.fleet.times[step]
+
+        rows = [
+            each._asdict() | {"onset": time(each, each.onset), "end": time(each, each.end)} for each in self
+        ]
+        return pd.DataFrame(rows, columns=_COLUMNS)
+
+    def _shown(self) -> pd.DataFrame:
+        table = self.to_frame().drop(columns="id")
+        return table.assign(hosts=[listing(each.hosts, 3) for each in self])
+
+
+class Span(NamedTuple):
+    """Something that went on from one step to another."""
+
+    start: int
+    last: int
+    sentence: str
+
 
 class Examination(NamedTuple):
     """The findings, and what puts them in context."""
@@ -35,3 +69,4 @@ class Examination(NamedTuple):
     findings: list[Finding]
     checked: str  # what was looked for, and where
     context: list[str]  # rollouts, other turnover, and what earlier days had too
+    rollouts: tuple[Span, ...] = ()

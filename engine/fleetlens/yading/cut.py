@@ -11,6 +11,7 @@ from fleetlens.yading.outlier_thresholds import cluster_radii, joining_radii, ou
 from fleetlens.yading.survey import Placement, Survey
 
 _MOST_GROUPS = 40  # At default detail. One of them is kept for splitting a majority.
+SAME_RADIUS = 0.006  # so that three digits name one
 _STEP = 1.45  # Each step of detail multiplies the number of groups by this.
 
 
@@ -23,15 +24,26 @@ class Cut(NamedTuple):
     radii: np.ndarray
 
 
-def cut_survey(survey: Survey, radii: np.ndarray | None, detail: int) -> Cut:
-    """Group the exemplars at ascending ``radii``, or each group at its own."""
-    clusters = find_clusters(survey, radii)
+def cut_survey(
+    survey: Survey, radii: np.ndarray | None, detail: int, automatic: np.ndarray | None = None
+) -> Cut:
+    """Group the exemplars at ascending ``radii``, or each group at its own.
+
+    Radii that keep any of the ``automatic`` ones adjust that cut, and change only what they touch.
+    """
     if radii is None:
+        clusters = find_clusters(survey, None)
         thresholds, alike = outlier_thresholds(survey, clusters), 0.0
         radii = _distinct(
             np.append(cluster_radii(clusters, 0.9), min(thresholds.max(), clusters.reach.max()))
         )
+    elif automatic is not None and (same := np.isclose(radii[:, None], automatic, SAME_RADIUS, 0)).any():
+        radii = np.where(same.any(axis=1), automatic[same.argmax(axis=1)], radii)
+        clusters = find_clusters(survey, radii, automatic)
+        thresholds = outlier_thresholds(survey, clusters) * (radii[-1] / automatic[-1])
+        alike = 2 * max(radii[0] - automatic[0], 0)
     else:
+        clusters = find_clusters(survey, radii)
         thresholds, alike = np.full(len(clusters.rare), radii[-1] * (1 + 1e-6)), 2 * radii[0]
     threshold = thresholds[clusters.labels]
     labels = np.where(clusters.reach <= threshold, clusters.labels, -1)

@@ -17,7 +17,9 @@ _VISIBLE = 0.25  # The narrowest gap that counts, as a share of the fleet's usua
 _LEAST_ISOLATION = 1.1  # A given radius that falls within a group's own range of kdis must not shatter it.
 _DIFFUSE_ISOLATION = 2.5
 _CORE_RANGE = 3.0  # A core's members have at most this times its median kdis,
-_CORE_OF_GAP = 0.2  # or this share of the gap around it.
+_CORE_OF_GAP = 1 / 3  # or this share of the gap around it.
+_CLEAN_GAP = 2.5  # times every gap on either side of it
+_CHANCE_ISOLATION = 6  # A few hosts along a line leave gaps of up to so many times their kdis.
 _MOST_CLUSTERS = 32
 _RARE_SHARE = 0.02
 _TRIFLE = 1e-9
@@ -31,12 +33,17 @@ class DensityClusters(NamedTuple):
     gap: np.ndarray  # (clusters,) the radius at which its core meets anything else
 
 
-def find_clusters(survey: Survey, radii: np.ndarray | None) -> DensityClusters:
-    """With ``radii``, the clusters that DBSCAN finds at each, smallest first. Without, each at its own."""
+def find_clusters(
+    survey: Survey, radii: np.ndarray | None, moved_from: np.ndarray | None = None
+) -> DensityClusters:
+    """With ``radii``, the clusters that DBSCAN finds at each, smallest first. Without, each at its own.
+
+    If the radii were ``moved_from`` the automatic ones, only what that changes for DBSCAN changes here.
+    """
     hierarchy = survey.hierarchy
     typical = np.exp(hierarchy.totals(np.log(survey.kdis)) / hierarchy.size)
     rank = salience(hierarchy.totals(survey.counts), hierarchy.joined, typical)
-    grown, cores, reach = _most_salient(hierarchy, _merit(survey, typical, radii), rank)
+    grown, cores, reach = _most_salient(hierarchy, _merit(survey, typical, radii, moved_from), rank)
 
     seeds, core = np.full((2, len(reach)), -1)
     for cluster, (node, core_node) in enumerate(zip(grown, cores, strict=True)):
@@ -57,7 +64,9 @@ def find_clusters(survey: Survey, radii: np.ndarray | None) -> DensityClusters:
     return DensityClusters(labels, in_core, reach, rare[clusters], gap[clusters])
 
 
-def _merit(survey: Survey, typical: np.ndarray, radii: np.ndarray | None) -> np.ndarray:
+def _merit(
+    survey: Survey, typical: np.ndarray, radii: np.ndarray | None, moved_from: np.ndarray | None
+) -> np.ndarray:
     """For `separate_clusters`: the log isolation of each node that is a cluster. ``typical`` is its kdis."""
     hierarchy = survey.hierarchy
     isolation = hierarchy.joined / typical
@@ -65,18 +74,41 @@ def _merit(survey: Survey, typical: np.ndarray, radii: np.ndarray | None) -> np.
     diffuse = (typical > survey.stray_kdis) & (isolation < _DIFFUSE_ISOLATION)
     possible = hierarchy.size > survey.k
     if radii is None:
-        n_points, n_frames = survey.points.shape
-        # Density goes as distance to the power of the dimension. Two made-up points steady a small node's.
-        growth = (hierarchy.totals(survey.growth) + 2 * PLAIN_GROWTH) / (hierarchy.size + 2)
-        growth = np.maximum(growth, 1 / n_frames)
-        found = np.log(isolation) / growth > _CONTRAST + _LUCK / np.sqrt(hierarchy.size)
-        # Among n points, chance leaves holes of log n times the usual volume: wide ones, if frames are few.
-        visible = max(_VISIBLE, np.log(n_points) ** (1 / n_frames) - 1)
-        found &= ~diffuse & (hierarchy.joined - typical > max(visible * survey.usual_kdis, survey.floor))
+        found = _stand_out(survey, typical) & ~diffuse
     else:
-        found = np.searchsorted(radii, hierarchy.formed) < np.searchsorted(radii, hierarchy.joined)
-        found &= isolation > _LEAST_ISOLATION
+        found = _exist_at(hierarchy, radii) & (isolation > _LEAST_ISOLATION)
+        if moved_from is not None:
+            untouched = _exist_at(hierarchy, radii) == _exist_at(hierarchy, moved_from)
+            found = np.where(untouched, _stand_out(survey, typical) & ~diffuse, found)
     return np.select([possible & found, possible & ~diffuse], [np.log(isolation), 0.0], -1.0)
+
+
+def _exist_at(hierarchy: Hierarchy, radii: np.ndarray) -> np.ndarray:
+    return np.searchsorted(radii, hierarchy.formed) < np.searchsorted(radii, hierarchy.joined)
+
+
+def _stand_out(survey: Survey, typical: np.ndarray) -> np.ndarray:
+    """Whether the density falls around each node by more than chance would have it."""
+    hierarchy, (n_points, n_frames) = survey.hierarchy, survey.points.shape
+    isolation = hierarchy.joined / typical
+    # Density goes as distance to the power of the dimension. Two made-up points steady a small node's.
+    growth = (hierarchy.totals(survey.growth) + 2 * PLAIN_GROWTH) / (hierarchy.size + 2)
+    found = np.log(isolation) / np.maximum(growth, 1 / n_frames) > _CONTRAST + _LUCK / np.sqrt(hierarchy.size)
+    # A few points say little of their dimension, and a clean gap needs none.
+    widest = np.full(len(found), np.inf)
+    widest[hierarchy.children] = hierarchy.formed[hierarchy.children].max(axis=1, keepdims=True)
+    is_clean = (hierarchy.joined > _CLEAN_GAP * widest) & (hierarchy.size > survey.k)
+    # Among n points, chance leaves holes of log n times the usual volume: wide ones, if frames are few.
+    visible = max(_VISIBLE, np.log(n_points) ** (1 / n_frames) - 1)
+    found = (found | is_clean) & (hierarchy.joined - typical > max(visible * survey.usual_kdis, survey.floor))
+    # Beside the gap around a rare group, those within it are no news.
+    is_rare = hierarchy.totals(survey.counts) < _RARE_SHARE * survey.counts.sum()
+    for node in np.flatnonzero(found & is_rare & (hierarchy.joined > _CLEAN_GAP * hierarchy.formed)):
+        offsets, size = hierarchy.start - hierarchy.start[node], hierarchy.size[node]
+        found &= (
+            (offsets < 0) | (offsets >= size) | (hierarchy.size >= size) | (isolation > _CHANCE_ISOLATION)
+        )
+    return found
 
 
 def _most_salient(

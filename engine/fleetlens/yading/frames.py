@@ -26,11 +26,16 @@ class Reduction(NamedTuple):
     scale: float
     by_shape: bool  # Standardise each series first.
     ordered: bool
-    by_change: bool = False  # Take away each series' baseline first: the mean of its earlier frames.
+    n_baseline: int = 0  # Take away each series' baseline first: the mean of so many first frames.
 
 
-def plan_reduction(pilot: np.ndarray, *, by_shape: bool, ordered: bool, by_change: bool = False) -> Reduction:
-    """Choose the frames and their units from a few series, (series, steps), none of them empty."""
+def plan_reduction(
+    pilot: np.ndarray, *, by_shape: bool, ordered: bool, by_change: bool = False, baseline: int | None = None
+) -> Reduction:
+    """Choose the frames and their units from a few series, (series, steps), none of them empty.
+
+    ``baseline`` is the number of first steps that a change is measured from.
+    """
     n_steps = pilot.shape[1]
     count = n_steps
     if ordered and n_steps > FEWEST_FRAMES:
@@ -40,7 +45,11 @@ def plan_reduction(pilot: np.ndarray, *, by_shape: bool, ordered: bool, by_chang
     edges = even_edges(n_steps, count)
     if by_change:
         edges = _finer_at_the_end(edges) if ordered else edges
-        reduction = Reduction(edges, np.zeros(len(edges) - 1), 1.0, by_shape, ordered, by_change)
+        n_baseline = (len(edges) + 1) // 3 if ordered else len(edges) - 1
+        if baseline:
+            edges = np.union1d(edges, baseline)
+            n_baseline = int(np.searchsorted(edges, baseline))
+        reduction = Reduction(edges, np.zeros(len(edges) - 1), 1.0, by_shape, ordered, n_baseline)
         # Measured in units of the largest value, since float32 may not hold the metric's own.
         largest = float(np.abs(pilot[np.isfinite(pilot)]).max()) or 1.0
         changes = np.abs(reduce_series(pilot, reduction._replace(scale=largest))[0])
@@ -118,7 +127,7 @@ def _frame_means(
     scale: float,
     by_shape: bool,
     ordered: bool,
-    by_change: bool,
+    n_baseline: int,
     frames: np.ndarray,
     present: np.ndarray,
 ) -> None:
@@ -127,7 +136,7 @@ def _frame_means(
     means, widths, weights = np.empty(d), np.empty(d), np.empty(d)
     for frame in range(d):
         widths[frame] = edges[frame + 1] - edges[frame]
-        weights[frame] = _RECENT_WEIGHT if by_change and 2 * widths[frame] < edges[1] else 1.0
+        weights[frame] = _RECENT_WEIGHT if 0 < n_baseline < frame and 2 * widths[frame] < edges[1] else 1.0
     for host in range(len(series)):
         values, out = series[host], frames[host]
         for frame in range(d):
@@ -145,7 +154,7 @@ def _frame_means(
             bridge_gaps(means, d)
         if by_shape:
             _standardise(means, values)
-        baseline = known_mean(means[: (d + 2) // 3 if ordered else d]) if by_change else 0.0
+        baseline = known_mean(means[:n_baseline]) if n_baseline else 0.0
         for frame in range(d):
             change = means[frame] - baseline
             change = 0.0 if abs(change) < _ROUNDING * abs(baseline) else change - offset[frame]

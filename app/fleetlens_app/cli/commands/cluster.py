@@ -5,7 +5,7 @@ from argparse import Namespace
 from fleetlens.analysis.fleet import FleetAnalysis
 from fleetlens.analysis.levels import Level, Settings, group, label_table, whole_fleet
 from fleetlens.export.tables import spreadsheet_csv
-from fleetlens.text.lists import capitalised, printable
+from fleetlens.text.lists import capitalised, listing, printable
 from fleetlens.text.numbers import counted, number, percent
 from fleetlens.text.times import steps_between
 from fleetlens_app.cli.arguments import source_of
@@ -37,9 +37,9 @@ def run(arguments: Namespace) -> Output:
 def _group(analysis: FleetAnalysis, arguments: Namespace) -> Level:
     fleet = analysis.fleet
     steps = steps_between(fleet, arguments.between)
-    metric = fleet.metric(arguments.metric or fleet.metrics[0])
+    metrics = dict.fromkeys(fleet.metric(name).name for name in arguments.metric or fleet.metrics[:1])
     window = (steps.start, steps.stop) if steps else None
-    settings = Settings((metric.name,), arguments.compare, window, arguments.detail, arguments.radii)
+    settings = Settings(tuple(metrics), arguments.compare, window, arguments.detail, arguments.radii)
     return group(whole_fleet(analysis), settings)
 
 
@@ -51,14 +51,33 @@ def _describe(level: Level, arguments: Namespace) -> Output:
         write_whole(path, spreadsheet_csv(labels) if is_csv else labels.to_parquet(index=False))
 
     levels = ["Median", "Spread"] if fleet.ordered else ["Highest median"]
-    groups, lines = [], [["", capitalised(fleet.member) + "s", "Share", *levels, "Explained by"]]
+    groups, lines = (
+        [],
+        [
+            [
+                "",
+                capitalised(fleet.member) + "s",
+                "Share",
+                *levels,
+                *["Set apart by"] * bool(level.traits),
+                "Explained by",
+            ]
+        ],
+    )
     for label, each in level.groups.items():
         explanations = triage.plain_explanations(
             analysis.explainer.explain(level.scope.rows[model.labels_ == label])
         )
         median = json_number(each.profile.typical)
+        traits = [level.traits[label] if label >= 0 else ""] if level.traits else []
         groups.append(
-            {"label": label, "size": each.trace.size, "median": median, "explanations": explanations}
+            {
+                "label": label,
+                "size": each.trace.size,
+                "median": median,
+                "traits": next(iter(traits), None),
+                "explanations": explanations,
+            }
         )
         best = "".join(
             f"{row['text']} ({row['matched']:,} of its {row['matched'] + row['fine']:,})"
@@ -66,11 +85,10 @@ def _describe(level: Level, arguments: Namespace) -> Output:
         )
         figures = [f"{each.trace.size:,}", percent(each.trace.size / len(fleet)), level.typical(each)]
         spread = [" to ".join(map(number, each.profile.spread))] if fleet.ordered else []
-        lines.append([each.name, *figures, *spread, best])
+        lines.append([each.name, *figures, *spread, *traits, best])
 
-    heading = (
-        f"{counted(len(fleet), fleet.member)} in {counted(model.n_groups_, 'group')} by {printable(metric)}"
-    )
+    compared = printable(listing(level.settings.metrics, prose=True))
+    heading = f"{counted(len(fleet), fleet.member)} in {counted(model.n_groups_, 'group')} by {compared}"
     hosts = {"id": fleet.ids, "label": model.labels_, "outlier_score": model.outlier_scores_}
     findings, parts = None, []  # They would need every series in one place.
     if analysis.one_machine:
@@ -80,6 +98,7 @@ def _describe(level: Level, arguments: Namespace) -> Output:
         findings, parts = listed.data["findings"], [listed.text]
     data = {
         "metric": metric,
+        "metrics": list(level.settings.metrics),
         "findings": findings,
         "groups": groups,
         "hosts": {name: column.tolist() for name, column in hosts.items() if arguments.json},

@@ -106,6 +106,10 @@ def join(attributes: pd.DataFrame, table: Table, given: Mapping[str, str]) -> tu
     return roles, "; ".join(summary)
 
 
+def names_any(hosts: pd.Index, table: Table) -> bool:
+    return len(match_hosts(hosts, _names(_host_column(hosts, table, {})))) > 0
+
+
 def _as_text(values: pd.Series) -> pd.Series:
     return values.convert_dtypes().astype("str")
 
