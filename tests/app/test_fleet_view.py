@@ -84,14 +84,19 @@ def test_an_explanation_sets_the_healthy_apart_and_leads_back_to_the_finding():
         assert (view(each), selected(each)) == (start, hosts)
 
 
-def test_only_hosts_in_no_finding_are_fine(rack):
-    fleet, finding = rack.session.dataset.fleet, rack.session.fleet.selection.finding
-    rack.session.fleet.select(ByName(tuple(finding.hosts[39:])))
-    rack.finish()
-    n_fine = np.count_nonzero(fleet.attributes["rack"] == "r17") - len(finding.rows)
-    assert f"39 other hosts match and are in a finding; {n_fine} other hosts match but are fine" in text(
-        rack.html["explanations"]
+def test_only_hosts_in_no_finding_are_fine(tmp_path):
+    user = Wanderer(write_fleet(tmp_path / "load.parquet"))
+    user.session.fleet.select(ByName(tuple(f"h{row:03}" for row in [*range(30, 36), *range(50, 57)])))
+    user.finish()
+    counts = user.session.fleet.selection.explanations.set_index("text")[["troubled", "fine"]].to_dict(
+        "split"
     )
+    assert dict(zip(counts["index"], counts["data"], strict=True)) == {
+        "rack = r3": [4, 0],
+        "rack = r5": [0, 3],
+    }
+    assert "4 other hosts match and are in a finding." in text(user.html["explanations"])
+    assert "3 other hosts match but are fine." in text(user.html["explanations"])
 
 
 def test_a_departure_is_marked_only_in_a_metric_that_departed(rack):
@@ -156,10 +161,9 @@ def test_a_raised_stretch_is_compared_with_the_steps_before_it(tmp_path):
 
 
 def test_a_lasso_keeps_its_hosts_through_other_metrics_and_a_link(rack):
-    x, y = rack.session.fleet.level.map().points[:, :900]
-    rack.session.fleet.select(
-        ByLasso((x.min(), x.mean(), x.mean(), x.min()), (y.min(), y.min(), y.mean(), y.mean()))
-    )
+    x, y = rack.session.fleet.level.map().points[:, :900].astype(float)
+    (left, right), (low, high) = np.quantile([x, y], [0, 0.5], axis=1).T.tolist()
+    rack.session.fleet.select(ByLasso((left, right, right, left), (low, low, high, high)))
     rack.finish()
     hosts, metric = selected(rack), rack.session.fleet.level.metric
     for other in "memory", "requests", metric:
@@ -224,7 +228,7 @@ def test_members_are_searched_by_their_values_and_sorted_as_people_count(tmp_pat
 
 def test_one_extreme_host_flattens_no_others():
     values = np.random.default_rng(0).uniform(0, 100, (200, 32)).astype(np.float32)
-    values[:2] *= 2_000
+    values[:2] = 2_000 * values[:2] + 1e4
     assert readable_range(values) == pytest.approx((0, 100), abs=0.1)
     assert readable_range(values[2:] * np.r_[3, np.ones(197)][:, None])[1] > 250
     points = principal_plane(values).points

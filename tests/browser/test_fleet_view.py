@@ -30,7 +30,7 @@ def test_the_demo_opens_on_its_planted_cause(console):
     console.page.get_by_label("Group by").select_option(
         "cpu"
     )  # Its groups are broad enough to count pixels by.
-    assert painted(console.settle(), "map") > 50
+    assert painted(console.show_map(), "map") > 50
 
 
 def test_drilling_down_by_attribute_and_metric_and_back(console):
@@ -52,6 +52,7 @@ def test_drilling_down_by_attribute_and_metric_and_back(console):
 
 
 def test_a_lasso_selects_what_it_encloses_and_the_map_zooms(console):
+    console.show_map()
     x0, x1, y0, y1 = console.extent("map")
     inset_x, inset_y = 0.02 * (x1 - x0), 0.02 * (y1 - y0)
     left, right, low, high = x0 + inset_x, x1 - inset_x, y0 + inset_y, y1 - inset_y
@@ -68,6 +69,7 @@ def test_a_lasso_selects_what_it_encloses_and_the_map_zooms(console):
 
 
 def test_dragging_a_radius_regroups(console):
+    console.show_map()
     before = card_sizes(console)
     xs, radii = console.data("radius-handles", "x"), console.data("radius-handles", "y")
     widest = np.argmax(radii)

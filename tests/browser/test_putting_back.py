@@ -103,7 +103,7 @@ MOVES = [
 @pytest.mark.parametrize(("seed", "start"), [(0, ".finding"), (1, ".card [data-action=select]")])
 def test_each_control_is_put_back(console, seed, start):
     console(start).first.click()
-    console.settle().page.get_by_role("button", name="Map and radii").click()
+    console.settle().show_map()
     before = picture(console)
     for move in random.Random(seed).sample(MOVES, len(MOVES)):
         for _ in move(console):

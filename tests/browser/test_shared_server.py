@@ -107,6 +107,8 @@ def test_a_triage_by_keyboard_alone(console):
     press_on("[data-action=list-steps]")
     console.page.keyboard.type("12:00")
     expect(press_on("#stretch .in-fleet")("[data-action=clear-window]")).to_contain_text("12:00 to 23:58")
+    press_on("[data-action=lower-tab][aria-pressed=false][data-value*=map], .radii .link")
+    console.page.keyboard.press("Escape")
     press_on(".radii .link")
     console.page.keyboard.press("Control+A")
     console.page.keyboard.type("1000\n")

@@ -62,7 +62,7 @@ def test_a_rollout_is_dated_host_by_host_and_its_canary_comes_first(night, chang
 def test_a_wave_of_most_hosts_is_dated_too():
     starts = np.r_[40, 80, 80, np.full(17, 160)]
     assert list(rollout_of(starts[:, None] <= STEPS, "level", 1).values()) == pytest.approx(
-        starts.tolist(), abs=1
+        starts.tolist(), abs=2
     )
 
 

@@ -150,6 +150,10 @@ class Console:
         ]
         self.drag(*path, release=release)
 
+    def show_map(self):
+        self.page.get_by_role("button", name="Map and radii").click()
+        return self.settle()
+
     def log_in(self, user, password):
         self.page.get_by_label("User name").fill(user)
         self.page.get_by_label("Password").fill(password)

@@ -14,8 +14,8 @@ from fleetlens.anomaly.stretches import merged_runs
 # The threshold of the energy together is at least this, and this many times its median. Gaussian metrics
 # stay under that even if they all move as one.
 _LEAST_ENERGY, _LEAST_RATIO = 3.0, 11
-# Of the excursions in the normal data, so many, and one more for each so many rows, are taken as incidents.
-_INCIDENTS, _ROWS_AN_INCIDENT = 8, 500
+# Of the excursions in the normal data, so many, or one for each so many rows, are taken as incidents.
+_INCIDENTS, _ROWS_AN_INCIDENT = 4, 350
 _FEW_CYCLES = 4
 
 
@@ -51,7 +51,7 @@ def learn_course(
 def _routine_peak(statistic: np.ndarray, least: float) -> float:
     """The height of all but the highest few excursions over ``least``. A long one counts once."""
     starts = merged_runs(statistic > least)[:, 0]
-    n_incidents = _INCIDENTS + len(statistic) // _ROWS_AN_INCIDENT
+    n_incidents = max(_INCIDENTS, len(statistic) // _ROWS_AN_INCIDENT)
     if len(starts) <= n_incidents:
         return least
     return float(np.sort(np.maximum.reduceat(statistic, starts))[-1 - n_incidents])

@@ -41,10 +41,6 @@ def find_episodes(
     longest_news = max(_NEWS, round(_NEWS_CYCLES * baseline.cyclic[0].period) if baseline.cyclic else 0)
     changes, within = [], []
     for start, stop in _new_levels(baseline, verdict, scores, labels):
-        # Evidence for a strong change spills over the rows just before it.
-        opening = scores[start : start + LASTING]
-        spilt = opening[: np.argmax(opening >= np.sqrt(np.median(opening)))]
-        spilt[:], start = unflagged(spilt), start + len(spilt)
         own = scores[start:stop]
         together = verdict.course.together.scores(verdict.energy.together[start:stop])
         # One metric that has drifted can be any distance off, which must not outrank trouble on many.

@@ -8,6 +8,7 @@ from fleetlens.series.gaps import bridge_gaps
 # Of the level, then of each swing: the mean of so many rows, less the median of nine such means around it.
 WIDTHS = (1, 1, 3, 9)
 _TAPS = 4
+_EDGE = 5  # Beyond its ends, a series stays at the median of so many rows. A mirror would invent pulses.
 
 
 def split_into_bands(series: np.ndarray) -> np.ndarray:
@@ -26,7 +27,7 @@ def split_into_bands(series: np.ndarray) -> np.ndarray:
 def swings(series: np.ndarray, width: int) -> np.ndarray:
     """Of float32 ``series`` (n, steps) that have no gaps."""
     reach = _TAPS * width + width // 2
-    padded = np.pad(series, ((0, 0), (reach, reach)), "reflect")
+    padded = np.pad(series, ((0, 0), (reach, reach)), "median", stat_length=_EDGE)
     # The lines are taken end to end, as their padding keeps them apart.
     out = np.empty(padded.shape, np.float32)
     _swing(padded.ravel(), width, out.ravel()[: -2 * reach])

@@ -40,7 +40,8 @@ def readable_range(series: np.ndarray) -> tuple[float, float]:
         return value_range(lows)
     low, high = np.nanquantile(lows, 0.1, method="higher"), np.nanquantile(highs, 0.9, method="lower")
     reach = _FLATTENING * (high - low) or np.inf
-    return value_range(np.append(lows[lows >= low - reach], highs[highs <= high + reach]))
+    ends = np.append(lows, highs)
+    return value_range(ends[(low - reach <= ends) & (ends <= high + reach)])
 
 
 def line_density(

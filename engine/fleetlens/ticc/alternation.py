@@ -15,8 +15,8 @@ from fleetlens.ticc.windows import Series, mean_and_covariance, regime_moments
 # ADMM's tolerance while the labels are moving, and for the graphs that are reported.
 ROUGH, FINE = 1e-5, 1e-9
 _MOST_ITERATIONS = 100
-# A rough fit ends once the rows that move are fewer than this share of the smallest regime.
-_SLIGHT_SHARE = 0.05
+# A rough fit ends once the rows that move are under this share of the smallest regime, and one in so many.
+_SLIGHT_SHARE, _SLIGHT_ROWS = 0.05, 300
 
 
 class Penalties(NamedTuple):
@@ -82,7 +82,9 @@ def alternate(
         moments = moments + regime_moments(series, moved, fit.labels, len(moments))
         moments -= regime_moments(series, moved, labels, len(moments))
         # Both steps descend, so an iteration that does not has reached the solver's tolerance: no cycles.
-        is_slight = tolerance == ROUGH and len(moved) < _SLIGHT_SHARE * moments[:, -1, -1].min()
+        is_slight = tolerance == ROUGH and len(moved) < min(
+            _SLIGHT_SHARE * moments[:, -1, -1].min(), len(labels) / _SLIGHT_ROWS
+        )
         is_spent = fit.objective >= objective or (most is not None and iteration + 1 >= most)
         if not len(moved) or is_slight or (is_spent and moments[:, -1, -1].all()):
             return fit._replace(moments=moments)

@@ -17,7 +17,7 @@ from fleetlens.ticc.windows import Series, regime_moments
 MOST_REGIMES = 8  # that are ever chosen automatically
 _ROWS_WITHOUT_CLOSE_UP = 12_000
 _ROWS_IN_CLOSE_UP = 5_000
-_HASTY_ITERATIONS = 2
+_HASTY_ITERATIONS = 1
 
 
 class Candidate(NamedTuple):

@@ -9,7 +9,7 @@ from fleetlens.ticc.alternation import FINE, ROUGH, Fit, Penalties, alternate, b
 from fleetlens.ticc.assignment import Regime
 from fleetlens.ticc.candidates import Candidates
 from fleetlens.ticc.lasso import Solution
-from fleetlens.ticc.regime_count import select, select_quickly
+from fleetlens.ticc.regime_count import ROWS_SCORED_HASTILY, select, select_quickly
 from fleetlens.ticc.windows import Series
 from fleetlens.waic.choice import Choice, nothing_to_choose
 
@@ -26,7 +26,7 @@ def fit_regimes(
         unused = defaults.least_switch_penalty(series) if switch_penalty is None else switch_penalty
         selection = nothing_to_choose() if n_regimes == "auto" else None
         return _idle(len(series.usable)), Penalties(sparsity, unused), selection
-    hasty = n_regimes == "quick"
+    hasty = n_regimes == "quick" and len(series.usable) > ROWS_SCORED_HASTILY
     candidates, selection = Candidates(series, sparsity, switch_penalty, seed, hasty=hasty), None
     if n_regimes == "auto":
         best, selection = select(candidates)

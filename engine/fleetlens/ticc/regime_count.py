@@ -28,7 +28,7 @@ from fleetlens.waic.choice import (
 )
 from fleetlens.waic.gibbs import Sampler
 
-_ROWS_SCORED, _ROWS_SCORED_HASTILY = (6_000, 25_000), 3_000
+_ROWS_SCORED, ROWS_SCORED_HASTILY = (6_000, 25_000), 3_000
 _WORK_A_SWEEP = 6e6  # rows × channels × width, which sets the rows within that range
 # Unless the regimes are brief, the prior expects a switch in this many times the series' length. A freer
 # chain spends its spare regimes on single rows of skewed noise, which no fit of TICC would show.
@@ -66,7 +66,7 @@ def select(candidates: Candidates) -> tuple[Candidate, Choice]:
 
 def select_quickly(candidates: Candidates) -> Candidate:
     """A provisional choice by the same rule, from short chains. It stops once more regimes do not pay."""
-    contest, chosen = _Contest(candidates, HASTY, _ROWS_SCORED_HASTILY), 1
+    contest, chosen = _Contest(candidates, HASTY, ROWS_SCORED_HASTILY), 1
     for k in range(1, MOST_REGIMES + 1):
         if contest.enter(k):
             contest.score(k)

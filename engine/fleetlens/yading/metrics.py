@@ -14,7 +14,7 @@ _NEIGHBOUR = 4
 # to the second, a metric goes from counting for little to counting in full.
 _TELLING = (1.35, 2.0)
 _NOISE_TOGETHER = 0.3  # Not 0: a group too rare for the sample may yet stand out in such a metric.
-_MOST_CONTRAST = 10  # No metric counts for more because its hosts' neighbours lie nearer than this.
+_MOST_CONTRAST = 10.0  # No metric counts for more because its hosts' neighbours lie nearer than this.
 
 
 def reduce_all(*series: np.ndarray, reductions: Sequence[Reduction]) -> tuple[np.ndarray, np.ndarray]:
@@ -48,7 +48,7 @@ def appraise(reduction: Reduction, sample: np.ndarray) -> tuple[float, float]:
     k = min(_NEIGHBOUR, max(len(frames) // 5, 1))
     near = np.partition(pairwise(frames, frames), k, axis=1)[:, k].astype(np.float64)
     far = np.abs(frames - np.median(frames, axis=0)).sum(axis=1, dtype=np.float64)
-    usual_near, usual_far = map(_trimmed_mean, (near, far))
+    usual_near, usual_far = _trimmed_mean(near), _trimmed_mean(far)
     unit: float = max(usual_near, usual_far / _MOST_CONTRAST) or float(far.mean())
     if not unit:
         return float(frames.shape[1]), 0.0
@@ -65,7 +65,7 @@ def weighted(
 ) -> tuple[list[Reduction], np.ndarray]:
     """The reductions under which the telling metrics have equal noise, and each one's weight."""
     units, telling = np.transpose(appraisals)
-    weights = np.maximum(telling, _NOISE_TOGETHER / max(np.count_nonzero(telling < 1), 1))
+    weights = np.maximum(telling, _NOISE_TOGETHER / max(int(np.sum(telling < 1)), 1))
     weights /= weights.max()
     scales = units / weights / sum(len(each.offset) for each in reductions)
     return [

@@ -92,7 +92,10 @@ def test_nearby_flagged_rows_merge_and_long_trouble_ranks_first():
 @pytest.mark.parametrize("steps", [1, 7, 300])
 def test_a_swing_is_a_mean_less_the_median_of_nine(steps):
     series = np.random.default_rng(0).normal(size=steps).round(1)
-    padded, bands = np.pad(series, 50, "reflect"), split_into_bands(np.array([-series, series]))[:, 1]
+    padded, bands = (
+        np.pad(series, 50, "median", stat_length=5),
+        split_into_bands(np.array([-series, series]))[:, 1],
+    )
     np.testing.assert_allclose(bands[0], series, atol=1e-6)
     for band, width in zip(bands[1:], WIDTHS[1:], strict=True):
         means = np.convolve(padded, np.ones(width) / width, "same")
