@@ -43,9 +43,11 @@ def spark_line(series: np.ndarray, scale: tuple[float, float], most_points: int 
     return "".join(f"M{points}h0" for stretch in stretches if (points := stretch.replace("|", " ").strip()))
 
 
-def spark_band(low: np.ndarray, high: np.ndarray, scale: tuple[float, float]) -> str:
+def spark_band(
+    low: np.ndarray, high: np.ndarray, scale: tuple[float, float], most: int = _BAND_POINTS
+) -> str:
     """The corners of an SVG polygon between two series."""
-    return " ".join(_spark_points(low, scale, _BAND_POINTS) + _spark_points(high, scale, _BAND_POINTS)[::-1])
+    return " ".join(_spark_points(low, scale, most) + _spark_points(high, scale, most)[::-1])
 
 
 _templates = Environment(

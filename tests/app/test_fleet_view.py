@@ -49,7 +49,8 @@ def week_file(reference_data, tmp_path_factory):
 
 def test_a_finding_shows_every_metric_that_moved(rack):
     finding = rack.session.fleet.selection.finding
-    assert rack.html["evidence"].count("<svg") == len(finding.metrics) == 3
+    assert rack.html["evidence"].count("<svg") == len(finding.metrics) + 1 == 4
+    assert rack.html["evidence"].count("not in the finding") == 1
     for metric in finding.metrics:
         before, after, peers = re.search(
             rf"{metric} ([\d.]+) → ([\d.]+)\D*peers ([\d.]+)", text(rack.html["evidence"])
@@ -95,7 +96,7 @@ def test_only_hosts_in_no_finding_are_fine(tmp_path):
         "rack = r3": [4, 0],
         "rack = r5": [0, 3],
     }
-    assert "4 other hosts match and are in a finding." in text(user.html["explanations"])
+    assert "4 other hosts match and are in finding 1." in text(user.html["explanations"])
     assert "3 other hosts match but are fine." in text(user.html["explanations"])
 
 

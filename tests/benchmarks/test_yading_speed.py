@@ -43,6 +43,15 @@ def test_against_minibatch_kmeans(record, n_hosts):
     assert peer / ours >= 2
 
 
+@pytest.mark.parametrize("n_hosts", [10_000, 100_000])
+def test_several_metrics_against_their_single_fits(record, n_hosts):
+    noise = np.random.default_rng(0).standard_normal((n_hosts, 1000), np.float32)
+    metrics = {"a": fleet(n_hosts), "b": paper_fleet(n_hosts, 1000, seed=1).values, "noise": noise}
+    ours, singly = our_seconds(metrics), sum(map(our_seconds, metrics.values()))
+    record(f"Group {n_hosts:,} × 1,000 by three metrics", ours=ours, singly=singly)
+    assert ours <= singly
+
+
 def test_small_fleets_and_recuts_are_quicker_than_a_large_fit(record):
     values = fleet(100_000)
     fitted, whole = Yading().fit(values), our_seconds(values)

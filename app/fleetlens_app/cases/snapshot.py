@@ -27,7 +27,7 @@ from fleetlens_app.dataset import Dataset
 from fleetlens_app.rendering import spark_line
 
 _LINES_DRAWN, _POINTS_DRAWN = 12, 500
-_EXPLANATION_COLUMNS = ["text", "matched", "fine", "troubled", "unexplained", "alike"]
+_EXPLANATION_COLUMNS = ["text", "matched", "fine", "troubled", "troubles", "unexplained", "alike"]
 _COMPARISONS = {"shape": "shape alone", "change": "change from baseline"}
 
 

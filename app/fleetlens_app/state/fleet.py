@@ -40,7 +40,8 @@ class FleetState(param.Parameterized):
         self._jobs, self._annotations = jobs, annotations
         self._queued: list[Callable[[], None]] = []  # for the selection or level that is on its way
         self._radii: dict[tuple[str, object], Radii] = {}
-        self.param.watch(lambda event: self._radii.clear(), "analysis")
+        self._before_asking: Selection | None = None
+        self.param.watch(self._forget, "analysis")
 
     def show(self, selection: Selection | None) -> None:
         """Put a selection, and its level, on screen in place of anything under way."""
@@ -94,10 +95,23 @@ class FleetState(param.Parameterized):
         return any(map(self._jobs.has, _LANES))
 
     def ask(self, **changes: Any) -> None:
-        """Look again, with another alert's time or sensitivity, and show the first finding."""
+        """Look again, with another alert's time or sensitivity, and show the first finding.
+
+        With both put back, it is what was on screen before.
+        """
         analysis, member = self.analysis, self.level.fleet.member
         settings = self.settings = replace(self.settings, **changes)
+        before = self._before_asking or self.selection
+        if changes and self._before_asking and before.level.settings.question == settings.question:
+            self._go(
+                "select",
+                lambda: select(
+                    before.level, before.pick if still_picked(before.level, before.pick) else None
+                ),
+            )
+            return
         self._go("select", lambda: select_finding(analysis, settings, member=member), STAGE)
+        self._before_asking = before if changes else None
 
     def expect(self, identity: str, author: str) -> None:
         """Mark a listed finding as expected."""
@@ -147,7 +161,7 @@ class FleetState(param.Parameterized):
         self.settings = self.level and self.level.settings
 
     def _go(self, lane: str, work: Callable[[], Selection], title: str | None = None) -> None:
-        self._queued = []
+        self._queued, self._before_asking = [], None
         self._jobs.forget_error()
         self._jobs.submit(lane, work, self._arrive, title=title, abandoned=self.stay)
         self._jobs.drop(*_LANES - {lane})
@@ -157,6 +171,9 @@ class FleetState(param.Parameterized):
         self.show(selection)
         for action in queued:
             action()
+
+    def _forget(self, *events: object) -> None:
+        self._radii, self._before_asking = {}, None
 
     def _stop(self) -> None:
         self._queued = []

@@ -7,12 +7,13 @@ import numpy as np
 from fleetlens.analysis.evidence import MOST_METRICS, Evidence, evidence, evidence_for, first_step_shown
 from fleetlens.analysis.selection import Selection
 from fleetlens.series.pixels import value_range
+from fleetlens.series.scale import percentiles
 from fleetlens.text.times import moments
 from fleetlens_app.rendering import render, spark_band, spark_line
 from fleetlens_app.state.session import Session
 from fleetlens_app.views.slots import PageSlots
 
-_POINTS, _TICKS = 400, 5
+_POINTS, _TICKS, _LANES_IN_SIGHT = 400, 5, 4
 
 
 class EvidencePanel:
@@ -48,9 +49,10 @@ class EvidencePanel:
 def _axis(selection: Selection, first: int) -> dict[str, Any]:
     fleet = selection.level.fleet
     last = len(fleet.times) - 1
+    ticks = np.unique(np.linspace(first, last + 1, _TICKS).astype(int).clip(max=last)).tolist()
     return {
         "fleet": fleet,
-        "ticks": moments(fleet, np.linspace(first, last, _TICKS).round()),
+        "ticks": list(zip(ticks, moments(fleet, ticks), strict=True)),
         "place": lambda step: f"{100 * (min(step, last) - first) / max(last - first, 1):.2f}",
         "at": selection.level.settings.at,
     }
@@ -71,20 +73,22 @@ def _chronology(selection: Selection) -> dict[str, Any]:
 
 def _lanes(selection: Selection) -> str:
     level, finding = selection.level, selection.finding
-    if finding:
-        found, total, onset = evidence_for(finding), len(finding.metrics), finding.onset
-    else:
-        metrics = list(dict.fromkeys([*level.settings.metrics, *level.fleet.metrics]))
-        onset, total = selection.onset, len(metrics)
-        found = [
-            evidence(level.fleet, each, selection.rows, selection.peers, onset)
-            for each in metrics[:MOST_METRICS]
-        ]
+    found, onset = (evidence_for(finding), finding.onset) if finding else ([], selection.onset)
+    # What did not move is evidence too, where there is room for it.
+    moved = finding.metrics if finding else []
+    others = [
+        each for each in dict.fromkeys([*level.settings.metrics, *level.fleet.metrics]) if each not in moved
+    ]
+    room = max(_LANES_IN_SIGHT - len(found), 0) if finding else MOST_METRICS
+    found += [
+        evidence(level.fleet, each, selection.rows, selection.peers, onset, finding.end if finding else None)
+        for each in others[:room]
+    ]
     first = first_step_shown(finding)
     return render(
         "evidence.html",
         lanes=[(each, *_paths(each, first)) for each in found],
-        n_more=total - len(found),
+        n_more=max(len(moved or others) - len(found), 0),
         selection=selection,
         onset=onset,
         **_axis(selection, first),
@@ -94,7 +98,9 @@ def _lanes(selection: Selection) -> str:
 def _paths(each: Evidence, first: int) -> list[tuple[str, str]]:
     """The band and the line of the peers, then of the hosts."""
     profiles = np.array([each.peers, each.own])[:, :, first:]
-    scale = value_range(profiles)
+    # One spike of a band's edge may run off the plot, so that the medians stay readable.
+    scale = value_range(np.append(profiles[:, 1], percentiles(profiles.reshape(6, -1).T, [0.02, 0.98])))
     return [
-        (spark_band(low, high, scale), spark_line(median, scale, _POINTS)) for low, median, high in profiles
+        (spark_band(low, high, scale, _POINTS), spark_line(median, scale, _POINTS))
+        for low, median, high in profiles
     ]

@@ -8,7 +8,7 @@ from fleetlens.arrays import Floats
 from fleetlens.compute import kernel, serial_blas
 
 _MOST_HOSTS = 8000
-_EXTREME = 20  # times as far out as most rows
+_EXTREME = 8  # times as far out as most rows
 
 
 class Plane(NamedTuple):
@@ -22,7 +22,7 @@ def principal_plane(frames: Floats, *, tamed: bool = True) -> Plane:
         # Stored links hold lassos on this map, so its sample must never change.
         rows = np.random.default_rng(0).choice(len(frames), min(len(frames), _MOST_HOSTS), replace=False)
         sample = frames[np.sort(rows)].astype(np.float64)
-        distances = np.abs(sample - np.median(sample[:: 1 + len(sample) // 200], axis=0)).sum(axis=1)
+        distances = np.linalg.norm(sample - np.median(sample[:: 1 + len(sample) // 200], axis=0), axis=1)
         reach = _EXTREME * np.quantile(distances, 0.95, method="lower")
         is_tamed = tamed and 0 < reach < distances.max()
         sample = sample[distances <= reach] if is_tamed else sample

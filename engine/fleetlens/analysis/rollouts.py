@@ -12,6 +12,7 @@ _ROWS_SAMPLED = 5_000
 _USUAL, _RIDGE = 3, 0.01
 _SPAN = 6  # steps on each side of a change
 _LEAST_STEP = 6  # in deviations of such a contrast
+_MOST_OF = 0.7  # A step counts from this share of the largest, or of the typical one.
 _UNMOVED = 0.1  # The hosts that moved least at a time, this share of them, show what all did then.
 
 
@@ -66,15 +67,17 @@ def _own_steps(values: np.ndarray) -> np.ndarray:
     own = contrasts - medians(contrasts.reshape(n_hosts, -1)).reshape(-1, n)
     whitening = _whitening(own.reshape(-1, n))
     contrasts, own = contrasts @ whitening, own @ whitening
+    loudness = np.maximum(np.median(np.linalg.norm(own, axis=2), axis=0) / n**0.5, 1)  # as during a backup
     # A host that stays put while the others move has made no step.
-    sizes = np.minimum(*(np.linalg.norm(each, axis=2) for each in (own, contrasts)))
-    clear = sizes > np.maximum(_LEAST_STEP + n**0.5, 0.7 * sizes.max(axis=1, keepdims=True))
+    sizes = np.minimum(*(np.linalg.norm(each, axis=2) for each in (own, contrasts))) / loudness
+    clear = sizes > np.maximum(_LEAST_STEP + n**0.5, _MOST_OF * sizes.max(axis=1, keepdims=True))
     if not len(movers := np.flatnonzero(clear.any(axis=1))):
         return entries
     typical = np.median(own[movers, clear[movers].argmax(axis=1)], axis=0)
     along = contrasts @ typical / (typical @ typical + 1e-300)
     along -= np.clip(0, *np.quantile(along, [_UNMOVED, 1 - _UNMOVED], axis=0, method="nearest"))
-    peaks = (along > 0.7) & (along == maximum_filter1d(along, 2 * _SPAN + 1))
+    least = np.maximum(_MOST_OF, _LEAST_STEP * loudness / (np.linalg.norm(typical) + 1e-150))
+    peaks = (along > least) & (along == maximum_filter1d(along, 2 * _SPAN + 1))
     return np.where(peaks.any(axis=1), peaks.argmax(axis=1) + _SPAN, steps)
 
 

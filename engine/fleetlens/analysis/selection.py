@@ -177,13 +177,20 @@ def heeding_findings(
     findings: Sequence[Finding],
     among: Integers | None = None,
 ) -> pd.DataFrame:
-    """``explanations`` of ``rows``, with the other hosts that match split into ``fine`` and ``troubled``."""
-    listed = [each.rows for each in findings if each.fleet is analysis.fleet]
-    others = np.setdiff1d(np.concatenate([rows[:0], *listed]), rows)
-    others = others if among is None else others[np.isin(others, among, kind="table")]
-    counts = [analysis.explainer.matches(each, others).sum() for each in explanations["condition"]]
-    troubled = np.minimum(np.array(counts, int), explanations["fine"].to_numpy())
-    return explanations.assign(fine=explanations["fine"] - troubled, troubled=troubled)
+    """``explanations`` of ``rows``, with the other hosts that match split into ``fine`` and ``troubled``.
+
+    ``troubles`` has the ranks of the ``findings`` that the latter are in.
+    """
+    ranks = np.zeros(len(analysis.fleet), np.uint8)
+    for rank, finding in reversed(list(enumerate(findings, 1))):
+        if finding.fleet is analysis.fleet:
+            ranks[finding.rows] = rank
+    ranks[rows] = 0
+    others = np.flatnonzero(ranks) if among is None else among[ranks[among] > 0]
+    found = [ranks[others[analysis.explainer.matches(each, others)]] for each in explanations["condition"]]
+    troubled = np.minimum(np.array(list(map(len, found)), int), explanations["fine"].to_numpy())
+    troubles = pd.Series([np.unique(each).tolist() for each in found], explanations.index, object)
+    return explanations.assign(fine=explanations["fine"] - troubled, troubled=troubled, troubles=troubles)
 
 
 def select(level: Level, pick: Pick | None = None) -> Selection:

@@ -7,7 +7,7 @@ from fleetlens.compute import kernel, map_chunks
 _HOSTS_PER_CHUNK = 2048
 _LANES = 64
 
-_FLATTENING = 10  # times the range of most hosts
+_FLATTENING = 4  # times the range of most hosts
 
 
 def envelope(values: np.ndarray, most_points: int) -> tuple[np.ndarray, np.ndarray]:

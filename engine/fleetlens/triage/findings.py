@@ -116,8 +116,9 @@ def _examine_one(
         if fleet.ordered and focus.admits(one.start, one.last)
     ]
     dated = list(zip(findings, earlier, strict=True))
-    spans = tuple(Span(one.start, one.last, sentences.rollout(fleet, one)) for one in seen)
-    context = [span.sentence for span in spans]
+    context = [sentences.rollout(fleet, one) for one in seen]
+    told = zip(seen, context, strict=True)
+    spans = tuple(Span(one.start, one.last, text) for one, text in told if one.change or not one.constant)
     context += [f"as {day} earlier, {finding.sentence}" for finding, day in dated if day]
     return Examination([finding for finding, day in dated if not day], "", context, spans)
 
