@@ -72,11 +72,15 @@ def _overlaps(labels: Integers, earlier_labels: Integers, n_earlier: int) -> Int
     return np.bincount(pairs, minlength=n_now * n_earlier).reshape(n_now, n_earlier)
 
 
-def mostly_the_same(labels: Integers, earlier_labels: Integers, n_earlier: int) -> dict[int, int]:
-    """The labels that share over half of their things with an earlier one, and over half of its things."""
+def mostly_the_same(
+    labels: Integers, earlier_labels: Integers, n_earlier: int, share: float = 0.5
+) -> dict[int, int]:
+    """The labels that have over a ``share`` of their things, and of an earlier one's, in common with it."""
     overlaps = _overlaps(labels, earlier_labels, n_earlier)
     sizes, earlier = np.bincount(labels + 1)[1:], np.bincount(earlier_labels + 1, minlength=n_earlier + 1)[1:]
-    return {int(new): int(old) for new, old in np.argwhere(2 * overlaps > np.maximum.outer(sizes, earlier))}
+    return {
+        int(new): int(old) for new, old in np.argwhere(overlaps > share * np.maximum.outer(sizes, earlier))
+    }
 
 
 def carry_over(labels: Integers, earlier_labels: Integers, earlier_numbers: list[int]) -> list[int]:

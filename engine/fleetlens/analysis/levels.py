@@ -13,7 +13,6 @@ from fleetlens.analysis.identity import (
     KeyChanges,
     Trace,
     carry_over,
-    key_changes,
     mostly_the_same,
     recognise,
     trace,
@@ -31,6 +30,8 @@ if TYPE_CHECKING:
     from fleetlens.analysis.selection import Pick, Picked
 
 type Radii = Literal["auto", "kdis"] | tuple[float, ...]
+
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -202,12 +203,22 @@ def _fit(scope: Scope, settings: Settings) -> Yading:
     return model.fit(values, rows=None if everyone else scope.rows)
 
 
+def same_hosts(level: Level, settings: Settings, labels: Integers, n_labels: int) -> dict[int, int]:
+    """The level's labels that stand for ``labels`` of its hosts under other ``settings``, each with that one.
+
+    In a re-cut, most of the hosts make a group the same. Under other distances, it takes nearly all.
+    """
+    if settings.metrics != level.settings.metrics:
+        return {}
+    share = 0.5 if settings.distances == level.settings.distances else _NEARLY_ALL
+    return mostly_the_same(level.model.labels_, labels, n_labels, share)
+
+
 def same_groups(level: Level, earlier: Level) -> KeyChanges:
-    """Of the groups that kept their number and most of their hosts through a re-cut."""
-    if level.scope is not earlier.scope or level.settings.distances != earlier.settings.distances:
+    if level.scope is not earlier.scope:
         return []
-    pairs = mostly_the_same(level.model.labels_, earlier.model.labels_, len(earlier.traces)).items()
-    return key_changes([earlier.traces[old] for _, old in pairs], [level.traces[new] for new, _ in pairs])
+    pairs = same_hosts(level, earlier.settings, earlier.model.labels_, len(earlier.traces))
+    return [(earlier.traces[old].key, level.traces[new].key) for new, old in pairs.items()]
 
 
 def label_table(level: Level, given_names: dict[str, str], selected: Mask | None = None) -> pd.DataFrame:

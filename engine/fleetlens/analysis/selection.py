@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 
 from fleetlens.analysis.expected import Listing
 from fleetlens.analysis.fleet import FleetAnalysis
-from fleetlens.analysis.levels import Level, Scope, Settings, group, whole_fleet
+from fleetlens.analysis.levels import Level, Scope, Settings, group, same_hosts, whole_fleet
 from fleetlens.analysis.makeup import Makeup, makeup
 from fleetlens.analysis.projection import inside_polygon, principal_plane
 from fleetlens.analysis.resemblance import Signature, signature
@@ -243,12 +243,11 @@ def regroup(selection: Selection, settings: Settings) -> Selection:
     if isinstance(pick, ByGroup | ByLasso):
         pick = Kept(pick, earlier.settings.grouping())
         pick.remember(earlier.scope, Picked(selection.mask, selection.title))
-    if isinstance(pick, Kept) and pick.settings.distances == settings.distances:
-        again = still_picked(level, pick.earlier)
-        if again and 2 * (again.mask & selection.mask).sum() > max(
-            int(again.mask.sum()), len(selection.rows)
-        ):
-            pick = pick.earlier
+    if isinstance(pick, Kept) and isinstance(pick.earlier, ByGroup):
+        if same := same_hosts(level, pick.settings, selection.mask - 1, 1):
+            pick = ByGroup(level.groups[same.popitem()[0]].number)
+    elif isinstance(pick, Kept) and pick.settings.distances == settings.distances:
+        pick = pick.earlier
     if isinstance(pick, ByFinding) and not still_picked(level, pick):  # It began outside the new stretch.
         return select(level)
     return select(level, pick)

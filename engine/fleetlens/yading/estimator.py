@@ -150,10 +150,9 @@ class Yading(Tabular, ClusterMixin, Estimator):
 
     def traits(self) -> list[str]:
         """What sets each group apart, such as "high iowait, low requests"."""
-        if not (centres := [profile.median for profile in self._frame_profiles()]):
-            return []
-        columns = metrics.columns_of(list(self._reductions.values()))
-        return traits(np.array(centres), list(self._reductions), columns, _WAYS.get(self.compare))
+        columns = dict(zip(self._reductions, metrics.columns_of([*self._reductions.values()]), strict=True))
+        profiles = np.reshape(self._frame_profiles(), (-1, 3, self._width))
+        return traits(profiles, columns, _WAYS.get(self.compare))
 
     def courses(self) -> pd.DataFrame:
         """Each ``group``'s ``low``, ``median`` and ``high`` in each ``metric`` at each frame's ``time``."""

@@ -46,17 +46,15 @@ def _own_extents(survey: Survey, clusters: DensityClusters) -> np.ndarray:
     """How far out each cluster's last members may lie, if that is still on its own side of its gap.
 
     Neighbours are far apart at the edge of a small or long cluster, so its typical reach says little there.
-    A rare one has all of its side.
+    A rare one shows least of its tails, and gets twice the room.
     """
     extents = np.zeros(len(clusters.gap))
     for cluster in np.flatnonzero(np.isfinite(clusters.gap)):
         core = ExemplarSet(survey, np.flatnonzero(clusters.in_core & (clusters.labels == cluster)))
         extents[cluster] = core.spread * (_SPREADS + _DOUBT / np.sqrt(len(core.rows)))
     own_side = _OWN_SIDE * clusters.gap
-    is_lone = clusters.rare & np.isfinite(clusters.gap)
-    return np.where(
-        is_lone, own_side + (1 - _OWN_SIDE) * cluster_radii(clusters, 0.5), np.minimum(extents, own_side)
-    )
+    lenient = np.minimum(2 * extents, own_side + (1 - _OWN_SIDE) * cluster_radii(clusters, 0.5))
+    return np.where(clusters.rare, lenient, np.minimum(extents, own_side))
 
 
 def joining_radii(clusters: DensityClusters) -> np.ndarray:

@@ -1,44 +1,36 @@
 """What sets each group apart from the others, in words."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
 _MOST_TRAITS = 2
-_LEAST_SHARE = 0.2  # of a group's largest difference, and of a typical group's
-_ONE_WAY = 0.6  # of a difference, for it to be one of level
+_LEAST_RANK = 1 / 3  # the share of the other groups by which those below must outnumber those above
 
 
-def traits(
-    centres: np.ndarray, metrics: Sequence[str], columns: Sequence[slice], ways: tuple[str, str] | None
-) -> list[str]:
-    """Such as "high iowait, low requests", for each group's central frames, (groups, d).
+def traits(profiles: np.ndarray, columns: Mapping[str, slice], ways: tuple[str, str] | None) -> list[str]:
+    """Such as "high iowait, low requests", from each group's low, median and high frames, (groups, 3, d).
 
-    ``ways`` are the words for above and below the other groups, if the frames are levels.
+    A metric counts by how many other groups lie clearly to one side, so no extreme group sets the scale.
+    ``ways`` are the words for above and below, if the frames are levels.
     """
-    gaps = centres - _middle(centres)
-    sizes, signed = (
-        np.transpose([each[:, part].sum(axis=1) for part in columns]) for each in (abs(gaps), gaps)
-    )
-    # One extreme group must not make the others' differences look like nothing.
-    least = _LEAST_SHARE * np.median(sizes.max(axis=1))
+    metrics, ranks, distances = list(columns), [], []
+    for part in columns.values():
+        low, median, high = profiles[:, :, part].transpose(1, 0, 2).astype(np.float64)
+        widths = (high - low).mean(axis=1) / 4 + 1e-9
+        gaps = (median[:, None] - median) / np.add.outer(widths, widths)[:, :, None]
+        levels = gaps.mean(axis=2)
+        ranks.append((np.sign(levels) * (abs(levels) > 1)).sum(axis=1) / max(len(profiles) - 1, 1))
+        distances.append((abs(gaps).mean(axis=2) > 1).mean(axis=1))
 
-    def trait(group: int, metric: int) -> str:
-        if ways and abs(signed[group, metric]) > _ONE_WAY * sizes[group, metric]:
-            return f"{ways[bool(signed[group, metric] < 0)]} {metrics[metric]}"
-        return f"its own pattern of {metrics[metric]}"
+    def of_group(rank: np.ndarray, distance: np.ndarray) -> str:
+        leading = np.argsort(-abs(rank), kind="stable")[:_MOST_TRAITS]
+        if ways and (
+            words := [
+                f"{ways[int(rank[m] < 0)]} {metrics[m]}" for m in leading if abs(rank[m]) >= _LEAST_RANK
+            ]
+        ):
+            return ", ".join(words)
+        return f"its own course of {metrics[distance.argmax()]}" if distance.any() else "middling"
 
-    return [
-        ", ".join(
-            trait(group, metric)
-            for metric in np.argsort(-row)[:_MOST_TRAITS]
-            if row[metric] > max(least, _LEAST_SHARE * row.max())
-        )
-        or "middling"
-        for group, row in enumerate(sizes)
-    ]
-
-
-def _middle(centres: np.ndarray) -> np.ndarray:
-    """Midway between the lower and the upper groups, however far off the most extreme are."""
-    return np.quantile(centres, [0.2, 0.8], axis=0).mean(axis=0)
+    return list(map(of_group, np.transpose(ranks), np.transpose(distances), strict=True))
