@@ -17,7 +17,8 @@ _VISIBLE = 0.25  # The narrowest gap that counts, as a share of the fleet's usua
 _LEAST_ISOLATION = 1.1  # A given radius that falls within a group's own range of kdis must not shatter it.
 _DIFFUSE_ISOLATION = 2.5
 _CORE_RANGE = 3.0  # A core's members have at most this times its median kdis,
-_CORE_OF_GAP = 1 / 3  # or this share of the gap around it.
+_TAIL_RANGE = 8.0  # or this many times, held between
+_CORE_OF_GAP = (0.2, 1 / 3)  # these shares of the gap around it.
 _CLEAN_GAP = 2.5  # times every gap on either side of it
 _CHANCE_ISOLATION = 6  # A few hosts along a line leave gaps of up to so many times their kdis.
 _MOST_CLUSTERS = 32
@@ -50,7 +51,9 @@ def find_clusters(
         seeds[hierarchy.members(node)] = cluster
         members = hierarchy.members(core_node)
         kdis, gap = survey.kdis[members], np.nan_to_num(hierarchy.joined[core_node], posinf=0)
-        core[members[kdis <= max(_CORE_RANGE * np.median(kdis), _CORE_OF_GAP * gap)]] = cluster
+        usual = np.median(kdis)
+        tail = np.clip(_TAIL_RANGE * usual, *np.multiply(_CORE_OF_GAP, gap))
+        core[members[kdis <= max(_CORE_RANGE * usual, tail)]] = cluster
     renamed = np.append(join_chains(survey, attach(survey, seeds, seeds < 0), core, reach), -1)
     seeds, core = renamed[seeds], renamed[core]
 
