@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetlens.yading.chains import join_chains
+from fleetlens.yading.groups import ExemplarSet
 from fleetlens.yading.hierarchy import Hierarchy, separate_clusters
 from fleetlens.yading.neighbours import pairwise
 from fleetlens.yading.rare import salience
@@ -17,10 +18,11 @@ _VISIBLE = 0.25  # The narrowest gap that counts, as a share of the fleet's usua
 _LEAST_ISOLATION = 1.1  # A given radius that falls within a group's own range of kdis must not shatter it.
 _DIFFUSE_ISOLATION = 2.5
 _CORE_RANGE = 3.0  # A core's members have at most this times its median kdis,
-_TAIL_RANGE = 8.0  # or this many times, held between
+_TAIL_RANGE = 3.5  # or this times its spread, held between
 _CORE_OF_GAP = (0.2, 1 / 3)  # these shares of the gap around it.
 _CLEAN_GAP = 2.5  # times every gap on either side of it
 _CHANCE_ISOLATION = 6  # A few hosts along a line leave gaps of up to so many times their kdis.
+_MEMBERS_MEASURED = 64
 _MOST_CLUSTERS = 32
 _RARE_SHARE = 0.02
 _TRIFLE = 1e-9
@@ -51,8 +53,11 @@ def find_clusters(
         seeds[hierarchy.members(node)] = cluster
         members = hierarchy.members(core_node)
         kdis, gap = survey.kdis[members], np.nan_to_num(hierarchy.joined[core_node], posinf=0)
-        usual = np.median(kdis)
-        tail = np.clip(_TAIL_RANGE * usual, *np.multiply(_CORE_OF_GAP, gap))
+        usual, spread = (
+            np.median(kdis),
+            ExemplarSet(survey, members[:: 1 + len(members) // _MEMBERS_MEASURED]).spread,
+        )
+        tail = np.clip(_TAIL_RANGE * spread, *np.multiply(_CORE_OF_GAP, gap))
         core[members[kdis <= max(_CORE_RANGE * usual, tail)]] = cluster
     renamed = np.append(join_chains(survey, attach(survey, seeds, seeds < 0), core, reach), -1)
     seeds, core = renamed[seeds], renamed[core]
