@@ -1,20 +1,19 @@
 """The public estimator."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from copy import copy
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.sparse import issparse
 from sklearn.base import ClusterMixin
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fleetlens.arrays import Floats, Integers, is_dask
+from fleetlens.arrays import Floats, Integers
 from fleetlens.compute import serial_blas
 from fleetlens.distributed.dispatch import as_row_array
 from fleetlens.export.frames import Tabular
@@ -24,20 +23,18 @@ from fleetlens.series.profiles import Profile, profile_of
 from fleetlens.series.sampling import evenly
 from fleetlens.text.lists import listing
 from fleetlens.validation import Estimator
-from fleetlens.yading import metrics, sampling
+from fleetlens.yading import metrics
 from fleetlens.yading.cut import cut_survey, judge
-from fleetlens.yading.frames import Reduction, plan_reduction
+from fleetlens.yading.frames import plan_reduction
+from fleetlens.yading.inputs import Series, by_metric, labels_of
+from fleetlens.yading.planning import plan_reductions
 from fleetlens.yading.radii import inflection_radii
 from fleetlens.yading.rare import smallest_group_seen
-from fleetlens.yading.subset import Subset, checked_rows
 from fleetlens.yading.survey import Placement, place_in_first, place_in_second, survey_fleet
 from fleetlens.yading.traits import traits
 
 type Compare = Literal["level", "shape", "change"]
-type Series = ArrayLike | Mapping[str, ArrayLike] | Fleet
 
-_PILOT_SIZE = 128
-_PILOT_VALUES = 500_000
 _HOSTS_A_CENTRE = 200
 _WAYS = {"level": ("high", "low"), "change": ("rising", "falling")}
 
@@ -99,8 +96,9 @@ class Yading(Tabular, ClusterMixin, Estimator):
         A Dask array gives the same results, and its series stay on the workers.
         """
         self._check_options()
-        series = self._series(X, reset=True, rows=rows)
-        self._hosts, self._times = _labels_of(X, rows)
+        series = by_metric(X, partial(validate_data, self), rows)
+        self._is_ordered = bool(self.ordered and (X.ordered if isinstance(X, Fleet) else True))
+        self._hosts, self._times = labels_of(X, rows)
         self._automatic: np.ndarray | None = None
         rng = np.random.default_rng(self.random_state)
         with serial_blas():
@@ -150,21 +148,17 @@ class Yading(Tabular, ClusterMixin, Estimator):
 
     def traits(self) -> list[str]:
         """What sets each group apart, such as "high iowait, low requests"."""
-        columns = dict(zip(self._reductions, metrics.columns_of([*self._reductions.values()]), strict=True))
         profiles = np.reshape(self._frame_profiles(), (-1, 3, self._width))
-        return traits(profiles, columns, _WAYS.get(self.compare))
+        return traits(profiles, self._columns, _WAYS.get(self.compare))
 
     def courses(self) -> pd.DataFrame:
         """Each ``group``'s ``low``, ``median`` and ``high`` in each ``metric`` at each frame's ``time``."""
-        tables, reductions = [], self._reductions
+        tables = []
         for group, profile in enumerate(self._frame_profiles()):
-            for (metric, each), part in zip(
-                reductions.items(), metrics.columns_of([*reductions.values()]), strict=True
-            ):
+            for metric, each in self._reductions.items():
                 steps = (each.edges[:-1] + each.edges[1:]) // 2
-                values = {
-                    name: edge[part] * each.scale + each.offset for name, edge in profile._asdict().items()
-                }
+                edges = np.array(profile)[:, self._columns[metric]] * each.scale + each.offset
+                values = dict(zip(Profile._fields, edges, strict=True))
                 times = steps if self._times is None else self._times[steps]
                 tables.append(pd.DataFrame({"group": group, "metric": metric, "time": times, **values}))
         return pd.concat(tables, ignore_index=True)
@@ -188,29 +182,12 @@ class Yading(Tabular, ClusterMixin, Estimator):
         )
         return table.assign(traits=pd.Series(self.traits())).fillna("outliers").rename_axis("group")
 
-    def _series(self, X: Series, *, reset: bool, rows: ArrayLike | None = None) -> dict[str, RowArray]:
-        if isinstance(X, Fleet):
-            self._has_order, X = X.ordered, {metric: X.values(metric) for metric in X.metrics}
-        elif reset:
-            self._has_order = True
-        if not isinstance(X, Mapping) or issparse(X):
-            return {"values": _checked(X, partial(validate_data, self, reset=reset), rows)}
-        if len(counts := {np.shape(values)[:1] for values in X.values()}) != 1:
-            raise ValueError(
-                "The metrics must all have the same hosts." if counts else "There is no metric to group by."
-            )
-        return {metric: _checked(values, check_array, rows) for metric, values in X.items()}
-
     def _matching(self, X: Series) -> dict[str, RowArray]:
-        series = self._series(X, reset=False)
+        series = by_metric(X, partial(validate_data, self, reset=False))
         for metric, reduction in self._reductions.items():
             if metric not in series or series[metric].array.shape[1] != reduction.edges[-1]:
                 raise ValueError(f"The groups were fitted to {reduction.edges[-1]:,} steps of {metric!r}.")
         return series
-
-    @property
-    def _is_ordered(self) -> bool:
-        return bool(self.ordered and self._has_order)
 
     def _plan(self, series: dict[str, RowArray], rng: np.random.Generator) -> None:
         plan = partial(
@@ -222,25 +199,16 @@ class Yading(Tabular, ClusterMixin, Estimator):
         )
         if any((self.baseline or 0) >= each.array.shape[1] for each in series.values()):
             raise ValueError(f"A baseline of {self.baseline:,} steps leaves none to compare.")
-        planned = {metric: _plan_from_pilot(each, plan, rng) for metric, each in series.items()}
-        if not (reductions := {metric: each for metric, each in planned.items() if each}):
-            raise ValueError("There is nothing to group: every value is missing.")
-        weights = np.ones(1)
-        if len(reductions) > 1:
-            sample = sampling.draw(np.arange(len(next(iter(series.values())))), metrics.SAMPLE_SIZE, rng)
-            appraisals = [
-                series[metric].summarise(partial(metrics.appraise, each), [sample], "Weighing the metrics")[0]
-                for metric, each in reductions.items()
-            ]
-            scaled, weights = metrics.weighted(list(reductions.values()), appraisals)
-            reductions = dict(zip(reductions, scaled, strict=True))
-        self._reductions = reductions
-        self.weights_ = dict.fromkeys(series, 0.0) | dict(zip(reductions, weights.tolist(), strict=True))
+        self._reductions, self.weights_ = plan_reductions(series, plan, rng)
 
     def _reduce(self, series: dict[str, RowArray]) -> AbstractContextManager[tuple[RowArray, np.ndarray]]:
         reduce = partial(metrics.reduce_all, reductions=list(self._reductions.values()))
         first, *others = (series[metric] for metric in self._reductions)
         return first.reduce(reduce, self._width, "Reducing the series", others)
+
+    @property
+    def _columns(self) -> dict[str, slice]:
+        return dict(zip(self._reductions, metrics.columns_of([*self._reductions.values()]), strict=True))
 
     @property
     def _width(self) -> int:
@@ -289,25 +257,6 @@ class Yading(Tabular, ClusterMixin, Estimator):
             )
 
 
-def _checked(X: Any, validate: Callable[..., np.ndarray], rows: ArrayLike | None) -> RowArray:
-    check = partial(validate, ensure_all_finite=False)
-    if not is_dask(X):
-        return RowArray(check(X) if rows is None else Subset(check(X), rows))
-    series = as_row_array(X if rows is None else X[checked_rows(rows, np.shape(X)[0])])
-    # scikit-learn would gather the array to check it, so it checks a likeness of one row.
-    check(np.zeros((min(len(series), 1), *series.array.shape[1:]), series.array.dtype))
-    return series
-
-
-def _labels_of(X: Series, rows: ArrayLike | None) -> tuple[pd.Index | None, pd.Index | None]:
-    """The names of the hosts and of the steps, if the input has them."""
-    table = next(iter(X.values())) if isinstance(X, Mapping) else X
-    if isinstance(table, Fleet | pd.DataFrame):
-        hosts, times = (table.ids, table.times) if isinstance(table, Fleet) else table.axes
-        return hosts if rows is None else hosts[rows], times
-    return None if rows is None else pd.Index(rows), None
-
-
 def _are_radii(radii: str | Sequence[float]) -> bool:
     if isinstance(radii, str):
         return radii in ("auto", "kdis")
@@ -315,26 +264,3 @@ def _are_radii(radii: str | Sequence[float]) -> bool:
     if values.ndim != 1 or not len(values):
         return False
     return all(isinstance(value, Real) and 0 < float(value) < np.inf for value in values)
-
-
-def _plan_from_pilot(
-    series: RowArray, plan: Callable[[np.ndarray], Reduction], rng: np.random.Generator
-) -> Reduction | None:
-    """Plan the reduction from a few series that hold data, if any do."""
-    size = int(np.clip(_PILOT_VALUES // series.array.shape[1], 16, _PILOT_SIZE))
-    rows, stage = np.arange(len(series)), "Choosing the frames"
-    while len(rows):
-        pilot = sampling.draw(rows, size, rng)
-        if reduction := series.summarise(partial(_plan_if_filled, plan), [pilot], stage)[0]:
-            return reduction
-        rows = np.flatnonzero(series.map(_have_data, stage)[0])
-    return None
-
-
-def _plan_if_filled(plan: Callable[[np.ndarray], Reduction], pilot: np.ndarray) -> Reduction | None:
-    present = np.isfinite(pilot).any(axis=1)
-    return plan(pilot[present]) if 2 * present.sum() >= len(pilot) else None
-
-
-def _have_data(series: np.ndarray) -> tuple[np.ndarray]:
-    return (np.array([np.isfinite(values).any() for values in series], bool),)
