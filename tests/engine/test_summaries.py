@@ -46,6 +46,14 @@ def test_the_map_is_the_first_two_principal_components():
     np.testing.assert_allclose(shares, reference.explained_variance_ratio_, rtol=1e-4)
 
 
+@pytest.mark.parametrize(("n_hosts", "n_far"), [(500, 5), (10_000, 30), (10_000, 300)])
+def test_a_far_group_stands_apart_on_the_map(n_hosts, n_far):
+    frames = np.random.default_rng(0).normal(size=(n_hosts, 8)).astype(np.float32)
+    frames[:n_far, 3] += 200
+    x, _ = principal_plane(frames).points
+    assert x[:n_far].min() - x[n_far:].max() > np.ptp(x[n_far:])
+
+
 def test_the_map_of_one_host_with_one_frame():
     points, shares = principal_plane(np.ones((1, 1), np.float32))
     assert points.tolist() == [[0], [0]]

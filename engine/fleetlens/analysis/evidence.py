@@ -45,7 +45,8 @@ def evidence_for(finding: Finding) -> list[Evidence]:
         for metric in finding.metrics[:MOST_METRICS]
     )
     stated = {name: value for name in ("before", "after") if (value := getattr(finding, name)) is not None}
-    return [first._replace(**stated), *others]
+    # A finding that is not about the level, such as a metric gone flat, may state no move.
+    return [first if finding.before == finding.after else first._replace(**stated), *others]
 
 
 def first_step_shown(finding: Finding | None) -> int:

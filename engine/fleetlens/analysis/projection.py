@@ -8,7 +8,8 @@ from fleetlens.arrays import Floats
 from fleetlens.compute import kernel, serial_blas
 
 _MOST_HOSTS = 8000
-_EXTREME = 8  # times as far out as most rows
+_FEW = 4
+_EXTREME = 4  # times as far out as all but a few rows
 
 
 class Plane(NamedTuple):
@@ -23,7 +24,9 @@ def principal_plane(frames: Floats, *, tamed: bool = True) -> Plane:
         rows = np.random.default_rng(0).choice(len(frames), min(len(frames), _MOST_HOSTS), replace=False)
         sample = frames[np.sort(rows)].astype(np.float64)
         distances = np.linalg.norm(sample - np.median(sample[:: 1 + len(sample) // 200], axis=0), axis=1)
-        reach = _EXTREME * np.quantile(distances, 0.95, method="lower")
+        # Enough far rows to make a group are what the map is there to show.
+        n_few = min(len(sample) // 20, max(_FEW, len(sample) // 1000))
+        reach = _EXTREME * np.sort(distances)[-1 - n_few]
         is_tamed = tamed and 0 < reach < distances.max()
         sample = sample[distances <= reach] if is_tamed else sample
         centre = sample.mean(axis=0)
