@@ -88,6 +88,11 @@ def _measure(series: np.ndarray, bands: np.ndarray, scales: Scales) -> _Part:
     np.subtract(bands[0], scales.centres[:, None], out=bands[0], where=~np.isnan(series))
     bands /= (scales.spreads[:, :, None] * len(WIDTHS) ** 0.5).astype(np.float32)
     np.square(bands, out=bands)
+    if series.shape[1] < WIDTHS[-1]:
+        # Every window may hold the one odd row, so each row is taken by itself.
+        variances = np.square(scales.spreads).sum(axis=0)[:, None] * len(WIDTHS)
+        own = np.nan_to_num(np.square(series - scales.centres[:, None]) / variances).astype(np.float32)
+        return _Part(scales, bands.sum(axis=0), own, np.zeros_like(own))
     own = reduce(np.add, map(_eroded, bands, WIDTHS, strict=True))
     return _Part(scales, bands.sum(axis=0), own, own - swings(own, 1))
 

@@ -174,7 +174,7 @@ def test_gaps_are_not_anomalies_and_hide_few():
     assert scores[~data.anomalous].max() <= 1
 
 
-@pytest.mark.parametrize("rows", [1, 5, 6, 30])
+@pytest.mark.parametrize("rows", [1, 2, 5, 6, 9, 30])
 def test_scores_a_few_rows(watcher, rows):
     test = service(rows, 1)
     assert not watcher.events(test)
