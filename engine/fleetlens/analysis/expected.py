@@ -105,9 +105,14 @@ class Listing(NamedTuple):
 
 
 def fold_expected(examination: Examination, marks: Sequence[Mark], *, complete: bool) -> Listing:
-    findings, checked, context, rollouts = examination
+    findings, checked, context = examination
     marked = [(each, [mark for mark in marks if mark.expectation.covers(each)]) for each in findings]
     news = [finding for finding, found in marked if not found]
     return Listing(
-        news[:MOST_FINDINGS], [pair for pair in marked if pair[1]], checked, context, complete, rollouts
+        news[:MOST_FINDINGS],
+        [pair for pair in marked if pair[1]],
+        checked,
+        context,
+        complete,
+        examination.rollouts,
     )

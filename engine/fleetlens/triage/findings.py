@@ -91,7 +91,7 @@ def examine(
                 Population(other, Explainer(other.attributes)), focus, sensitivity, {}, most
             )
             found = merged(found, theirs, population, attribute)
-    return Examination(_told_apart(found.findings[:most]), checked, found.context, found.rollouts)
+    return Examination(_told_apart(found.findings[:most]), checked, found.context)
 
 
 def _examine_one(
@@ -116,11 +116,13 @@ def _examine_one(
         if fleet.ordered and focus.admits(one.start, one.last)
     ]
     dated = list(zip(findings, earlier, strict=True))
-    context = [sentences.rollout(fleet, one) for one in seen]
-    told = zip(seen, context, strict=True)
-    spans = tuple(Span(one.start, one.last, text) for one, text in told if one.change or not one.constant)
+    told = [(one, sentences.rollout(fleet, one)) for one in seen]
+    context = [
+        Span(text).during(one.start, one.last) if one.change or not one.constant else text
+        for one, text in told
+    ]
     context += [f"as {day} earlier, {finding.sentence}" for finding, day in dated if day]
-    return Examination([finding for finding, day in dated if not day], "", context, spans)
+    return Examination([finding for finding, day in dated if not day], "", context)
 
 
 def _search(

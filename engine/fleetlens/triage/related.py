@@ -28,9 +28,7 @@ def merged(own: Examination, related: Examination, population: Population, attri
         else:
             came = arrivals(population, there, "it", other.onset) if len(other.hosts) == 1 else []
             findings.append(other._replace(sentence="; ".join([other.sentence, *came])))
-    return Examination(
-        sorted(findings, key=lambda finding: -finding.score), "", context, own.rollouts + related.rollouts
-    )
+    return Examination(sorted(findings, key=lambda finding: -finding.score), "", context)
 
 
 def _is_part(nodes: Finding, pods: Finding, places: pd.Series, population: Population) -> bool:

@@ -1,6 +1,6 @@
 """What a search of a fleet gives."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import pandas as pd
 
@@ -55,12 +55,15 @@ class Findings(Tabular, list[Finding]):
         return table.assign(hosts=[listing(each.hosts, 3) for each in self])
 
 
-class Span(NamedTuple):
-    """Something that went on from one step to another."""
+class Span(str):
+    """A sentence about something that went on from one step to another."""
 
     start: int
     last: int
-    sentence: str
+
+    def during(self, start: int, last: int) -> Self:
+        self.start, self.last = start, last
+        return self
 
 
 class Examination(NamedTuple):
@@ -69,4 +72,7 @@ class Examination(NamedTuple):
     findings: list[Finding]
     checked: str  # what was looked for, and where
     context: list[str]  # rollouts, other turnover, and what earlier days had too
-    rollouts: tuple[Span, ...] = ()
+
+    @property
+    def rollouts(self) -> tuple[Span, ...]:
+        return tuple(each for each in self.context if isinstance(each, Span))

@@ -55,6 +55,11 @@ def test_a_hot_node_under_churn(seed):
     check(scenarios.hot_node(seed))
 
 
+def test_a_clean_rollout_is_dated():
+    (rollout,) = examine(pod_fleet(rollout=Rollout(400))).rollouts
+    assert 400 <= rollout.start <= rollout.last
+
+
 def test_a_clean_rollout_is_context():
     findings, checked, context = examine(pod_fleet(rollout=Rollout(400)))
     assert findings == []
