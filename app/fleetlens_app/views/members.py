@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fleetlens.analysis.natural_order import natural_keys
 from fleetlens.analysis.selection import Selection
 from fleetlens.series.pixels import readable_range
 from fleetlens.text.lists import capitalised
@@ -14,7 +15,6 @@ from fleetlens_app.state.session import Session
 from fleetlens_app.views.slots import PageSlots
 
 _PAGE_ROWS = 25
-_DIGITS = 12
 _HOST, _ODDNESS, _FIRST_ATTRIBUTE = range(3)
 
 
@@ -79,7 +79,7 @@ def _page(selection: Selection, query: _Query) -> str:
     order = (
         pd.Series(keys)
         .reset_index(drop=True)
-        .sort_values(ascending=not query.descending, kind="stable", key=_naturally)
+        .sort_values(ascending=not query.descending, kind="stable", key=natural_keys)
         .index
     )
     first = query.page * _PAGE_ROWS
@@ -103,11 +103,3 @@ def _matches(selection: Selection, search: str) -> np.ndarray:
     analysis = selection.level.scope.analysis
     named = analysis.fleet.ids[selection.rows].str.contains(search, case=False, regex=False)
     return np.asarray(named, bool) | analysis.explainer.mentions(search, selection.rows)
-
-
-def _naturally(keys: pd.Series) -> pd.Series:
-    """Keys by which web-9 comes before web-81."""
-    if not pd.api.types.is_string_dtype(keys):
-        return keys
-    padded = keys.astype("str").str.replace(r"(\d+)", "0" * _DIGITS + r"\1", regex=True)
-    return padded.str.replace(rf"0*(\d{{{_DIGITS}}})", r"\1", regex=True)
